@@ -1,0 +1,1 @@
+"""Mitostudy: blinded multi-rater annotation studies in pathology."""

@@ -1,0 +1,27 @@
+"""The `mitostudy` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from mitostudy.cli import analysis, images
+from mitostudy.errors import InputError
+
+app = typer.Typer(
+    help="Blinded multi-rater annotation studies of mitotic figures.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (analysis, images):
+    app.add_typer(group.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        sys.exit(error.message)
+    except OSError as error:
+        sys.exit(f"{error.filename}: {error.strerror}" if error.filename else str(error))

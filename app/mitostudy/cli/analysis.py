@@ -1,0 +1,5 @@
+"""Commands on tables of marks."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands on image files."""
+
+import typer
+
+commands = typer.Typer()

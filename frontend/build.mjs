@@ -1,0 +1,13 @@
+// Bundles each script in src/pages/ and each style sheet in styles/ into dist/, which the server serves as /static.
+import { build } from "esbuild";
+
+await build({
+  entryPoints: ["src/pages/*.ts", "styles/*.css"],
+  entryNames: "[name]",
+  outdir: "dist",
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2022",
+  logLevel: "warning",
+});
