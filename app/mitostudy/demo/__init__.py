@@ -1,0 +1,1 @@
+"""The sample study: synthetic tissue, simulated raters, and the seeding of both."""
