@@ -1,0 +1,25 @@
+import { freshContext } from "./dom";
+import type { Frame, Stain } from "./geometry";
+import type { TileStore } from "./tiles";
+import { paintTissue, tilesInView } from "./tissue";
+
+/** Paint one stain of a small frame on a canvas as its tiles arrive. Returns a function that gives up waiting. */
+export function paintCrop(canvas: HTMLCanvasElement, store: TileStore, frame: Frame, stain: Stain): () => void {
+  const tiles = tilesInView(store, frame, stain);
+  const stopListening = store.changed.on((tile) => {
+    if (tiles.some((own) => own.stain === tile.stain && own.column === tile.column && own.row === tile.row)) paint();
+  });
+  function stop(): void {
+    stopListening();
+    store.want(canvas, []);
+  }
+  function paint(): void {
+    paintTissue(freshContext(canvas, frame.width, frame.height), store, frame, [{ stain, opacity: 1 }]);
+    const sharp = tiles.every((tile) => store.get(tile));
+    canvas.dataset.tiles = sharp ? "sharp" : "loading";
+    if (sharp) stop();
+  }
+  store.want(canvas, tiles);
+  paint();
+  return stop;
+}
