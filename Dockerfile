@@ -1,0 +1,25 @@
+FROM node:22-trixie-slim AS node
+
+FROM python:3.13-slim-trixie AS build
+COPY --from=node /usr/local/bin/node /usr/local/bin/
+COPY --from=node /usr/local/lib/node_modules /usr/local/lib/node_modules
+RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/mitostudy \
+    && /opt/mitostudy/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.13-slim-trixie
+# A new volume takes its owner from the folder over which it is mounted.
+RUN useradd --uid 10001 --user-group --create-home mitostudy \
+    && install -d -o mitostudy -g mitostudy -m 700 /data /secrets
+COPY --from=build /opt/mitostudy /opt/mitostudy
+COPY scripts/make-database-password.sh /usr/local/bin/
+ENV PATH=/opt/mitostudy/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    MITOSTUDY_DATA=/data
+USER 10001:10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+CMD ["mitostudy", "serve", "--host", "0.0.0.0", "--port", "8000"]

@@ -1,0 +1,63 @@
+# Needs Python 3.11 or later and Node.js 20 or later. Python packages go into .venv/.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+NODE_MODULES := frontend/node_modules/.package-lock.json
+
+.PHONY: help demo test lint format frontend test-tools wheel constraints
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/.installed frontend ## Serve the sample study (PORT=8001 for another port)
+	$(BIN)/mitostudy demo $(if $(PORT),--port $(PORT))
+
+test: lint frontend test-tools ## Run every check and test
+	$(BIN)/pytest -n 2
+
+lint: .venv/.installed-dev $(NODE_MODULES) ## Check style, types and imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cd frontend && npm run check
+
+format: .venv/.installed-dev ## Format the Python code and sort its imports
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+# Bundling is so quick that it is done every time, and so is never stale.
+frontend: $(NODE_MODULES) ## Bundle the scripts and style sheets
+	cd frontend && npm run build
+
+test-tools: .venv/.installed-dev ## Install Chromium and PostgreSQL's server where they are missing
+	scripts/install-test-tools.sh
+
+wheel: .venv/.installed-dev ## Build the sdist and the wheel into dist/
+	$(BIN)/python -m build
+
+# This installs uv alone, because the old pins may be at odds with a changed pyproject.toml.
+constraints: | .venv/pyvenv.cfg ## Pin the dependencies anew (UPGRADE=1 for their newest versions)
+	$(INSTALL) --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 --fork-strategy fewest \
+		--no-annotate --custom-compile-command "make constraints" --output-file constraints.txt $(if $(UPGRADE),--upgrade)
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Mitostudy needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+.venv/.installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(NODE_MODULES)
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(NODE_MODULES)
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/.installed
+
+$(NODE_MODULES): frontend/package-lock.json
+	@node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' || \
+		{ echo "Mitostudy needs Node.js 20 or later, with npm." >&2; exit 1; }
+	cd frontend && npm ci
