@@ -74,11 +74,13 @@ def paint(rng: Generator, section: Section, cells: tuple[PlantedCell, ...], look
         body = _disc(rng, 22, 1.6)
         if cell.kind is Kind.LOOKALIKE:
             chromatin = _pyknotic(rng, cell.visibility)
-            tint = (0.7 * look.cytoplasm[0], 0.25 + 1.3 * look.cytoplasm[1] * _disc(rng, 17, 1))
+            # Deep pink cytoplasm in a clear halo gives a dying cell away; the deceptive ones have little of either.
+            halo = (1 - 1.8 * cell.visibility) * (1.3 * _disc(rng, 17, 1) - 0.6)
+            tint = (0.8 * look.cytoplasm[0], look.cytoplasm[1] * (1 + halo))
         else:
             chromatin = _chromosomes(rng, cell)
             pallor = 1.1 - 0.45 * cell.visibility
-            tint = (pallor * look.cytoplasm[0], np.full(_PATCH, pallor * look.cytoplasm[1], np.float32))
+            tint = (pallor * look.cytoplasm[0], np.full(_PATCH, pallor * look.cytoplasm[1]))
         for plane, dye in zip((nuclear, cytoplasmic, eosin), (0, *tint), strict=True):
             plane += body * (dye * (1 + 0.12 * speckle) - plane)
         nuclear += chromatin * (1.35 + 0.75 * max(cell.visibility, cell.kind is Kind.LOOKALIKE)) * (1 + 0.07 * speckle)
@@ -118,7 +120,7 @@ def _chromosomes(rng: Generator, cell: PlantedCell) -> Plane:
     canvas = np.zeros(_PATCH, np.uint8)
     for rod in fixed_point(rods):
         stroke(canvas, rod, rng.uniform(190, 255), 2, closed=False)
-    return blur(canvas, 1.7 - cell.visibility) / 255
+    return blur(canvas, 1.7 - cell.visibility) / np.float32(255)
 
 
 def _pyknotic(rng: Generator, visibility: float) -> Plane:

@@ -30,7 +30,7 @@ def lay_out(rng: Generator, shape: Shape, look: Look) -> Layout:
     # Stroma runs in branching bands along the zero line of a smooth field.
     field = np.abs(blur(noise(rng, coarse, 70) + 0.2 * noise(rng, coarse, 14), 2)) + 0.15 * noise(rng, coarse, 40)
     stroma = field < np.quantile(field, look.stroma)
-    lumen = _signed_distance(_vessels(rng, stroma))
+    lumen = blur(_signed_distance(_vessels(rng, stroma)), 1.2)
     depth = blur(_signed_distance(~stroma & (lumen < -22)), 1.5)
     flow = blur(resize(depth, (coarse[0] // 4, coarse[1] // 4)), 1.5)
     flow = blur(resize(flow, coarse), 2) + 2.5 * noise(rng, coarse, 7)
@@ -53,7 +53,7 @@ def lay_out(rng: Generator, shape: Shape, look: Look) -> Layout:
     area = (look.nucleus_radius * look.spacing) ** 2
     tumour = scatter(area / 2.5, look.nucleus_radius, look.pleomorphism, look.elongation, 1.2 / look.elongation**2)
     tumour = within(tumour, depth, 0.7 * look.nucleus_radius, np.inf)
-    fibroblasts = scatter(2600, 8, 0.2, 4.5, 0.12)
+    fibroblasts = scatter(1700, 8, 0.2, 4.5, 0.12)
     lymphocytes = within(scatter(500, 8, 0.12, 1.1, 2), noise(rng, coarse, 35) + noise(rng, coarse, 1), 1.2, np.inf)
     stromal = within(within(np.vstack([fibroblasts, lymphocytes]), depth, -np.inf, -6), lumen, -np.inf, -5)
     return Layout(shape, depth, lumen, flow, _packed(rng, shape, tumour, look.spacing), _packed(rng, shape, stromal, 1))
@@ -61,7 +61,7 @@ def lay_out(rng: Generator, shape: Shape, look: Look) -> Layout:
 
 def at(plane: Plane, x: NDArray[np.float64], y: NDArray[np.float64]) -> Plane:
     """A coarse plane's values at points of the image."""
-    return plane[(y / COARSE).astype(int), (x / COARSE).astype(int)]
+    return np.asarray(plane[(y / COARSE).astype(int), (x / COARSE).astype(int)])
 
 
 def _vessels(rng: Generator, stroma: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -18,14 +18,14 @@ def paint(rng: Generator, layout: Layout, look: Look) -> Section:
     tone, border = _cell_bodies(rng, layout, half)
 
     streaks = fibres * min(0.1 * (look.elongation - 1), 0.16)
-    cytoplasm = 1 + 0.11 * tone + 0.08 * grain + 0.09 * mottle + 0.06 * patches + streaks
+    cytoplasm = 1 + 0.14 * tone + 0.12 * grain + 0.11 * mottle + 0.06 * patches + streaks
     opening = 0.75 * noise(rng, half, 8) + 0.5 * patches + 0.3 * mottle + (look.clefts * 4.5 - 1.7)
     cleft = ramp(opening.clip(None, 1.2) * 2.2 - border + 0.25 * grain, -0.9, 0.6)
     cytoplasm *= (1 + 0.16 * ramp(border, 1.5, 0)) * (1 - 0.92 * cleft)
     cytoplasm *= 1 - 0.75 * ramp(mottle + 0.35 * grain + 0.4 * tone, 1.7, 2.7)  # vacuoles
 
-    collagen = ramp(fibres + 0.55 * patches + 0.35 * mottle + 0.2 * grain + ramp(lumen, -30, -10), -1.3, -0.1)
-    collagen *= 0.62 + 0.13 * fibres + 0.05 * grain + 0.2 * ramp(lumen, -24, -6)
+    collagen = ramp(0.8 * fibres + 0.5 * patches + 0.45 * mottle + 0.3 * grain + ramp(lumen, -30, -10), -1.7, 0.1)
+    collagen *= 0.52 + 0.11 * fibres + 0.07 * grain + 0.2 * ramp(lumen, -24, -6)
     collagen += 0.05
 
     nest = ramp(depth + 2 * mottle, -2, 2)
@@ -47,8 +47,8 @@ def paint(rng: Generator, layout: Layout, look: Look) -> Section:
 
 def _fibres(rng: Generator, flow: Plane) -> Plane:
     """Noise that changes quickly across the contours of `flow` and slowly along them."""
-    texture = noise(rng, (1024, 1024), 2)
-    along = 512 + 30 * noise(rng, flow.shape, 260) + 1.5 * noise(rng, flow.shape, 14)
+    texture = noise(rng, (1024, 1024), 1.4)
+    along = 512 + 30 * noise(rng, flow.shape, 260) + 1.2 * noise(rng, flow.shape, 14)
     return np.asarray(cv2.remap(texture, flow * 0.8, along, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP), np.float32)
 
 
@@ -76,4 +76,4 @@ def _red_cells(rng: Generator, layout: Layout, half: Shape) -> Plane:
         fill(canvas, edge, density * 0.55)
         fill(canvas, body, density)
         fill(canvas, pallor, density * 0.75)
-    return blur(canvas, 0.6) / 255
+    return blur(canvas, 0.6) / np.float32(255)

@@ -9,9 +9,9 @@ from mitostudy.demo.tissue.drawing import Plane, Section, noise
 from mitostudy.demo.tissue.looks import Absorbance, Look
 
 _BLOOD: Absorbance = (0.16, 1.55, 1.15)
-_COUNTERSTAIN: Absorbance = (0.74, 0.66, 0.36)
+_COUNTERSTAIN: Absorbance = (0.7, 0.62, 0.36)
 _DAB: Absorbance = (0.55, 1.0, 1.55)
-_UNSTAINED: Absorbance = (0.24, 0.24, 0.21)  # tissue scatters some light even where it takes no dye
+_UNSTAINED: Absorbance = (0.22, 0.22, 0.18)  # tissue scatters some light even where it takes no dye
 _BAND = 64  # rows mixed at a time, so that the working copies stay small
 
 
