@@ -24,15 +24,19 @@ class Field:
         rows, columns = self.shifts.shape[:2]
         return self.x + self.spacing * np.arange(columns), self.y + self.spacing * np.arange(rows)
 
+    def neighbours(self, he_points: Floats) -> tuple[Floats, Floats]:
+        """The four nodes around each point, numbered row by row, and the share that each has in its shift."""
+        rows, columns = self.shifts.shape[:2]
+        position = np.clip((he_points - (self.x, self.y)) / self.spacing, 0, (columns - 1, rows - 1))
+        corner = np.minimum(position.astype(int), (columns - 2, rows - 2))
+        across, down = np.moveaxis(position - corner, -1, 0)
+        nodes = (corner @ (1, columns))[..., None] + (0, 1, columns, columns + 1)
+        shares = [(1 - across) * (1 - down), across * (1 - down), (1 - across) * down, across * down]
+        return nodes, np.stack(shares, axis=-1)
+
     def at(self, he_points: Floats) -> Floats:
-        last = np.array(self.shifts.shape[1::-1]) - 1
-        position = np.clip((he_points - (self.x, self.y)) / self.spacing, 0, last)
-        node = np.minimum(position.astype(int), last - 1)
-        column, row = node[..., 0], node[..., 1]
-        across, down = np.split(position - node, 2, axis=-1)
-        upper = self.shifts[row, column] * (1 - across) + self.shifts[row, column + 1] * across
-        lower = self.shifts[row + 1, column] * (1 - across) + self.shifts[row + 1, column + 1] * across
-        return np.asarray(upper * (1 - down) + lower * down)
+        nodes, shares = self.neighbours(he_points)
+        return np.asarray((self.shifts.reshape(-1, 2)[nodes] * shares[..., None]).sum(axis=-2))
 
     def stretch(self) -> float:
         """The most that any length changes, as a share of itself. Below 1, the field cannot fold."""
