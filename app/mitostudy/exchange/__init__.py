@@ -1,0 +1,1 @@
+"""Tables and annotation formats, in and out. No database and no web."""

@@ -1,0 +1,334 @@
+"""The one table of marks: who read which case in which phase, and where they clicked."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mitostudy.errors import InputError
+from mitostudy.exchange.tables import Table, plain_name, read_table
+
+PLAUSIBLE_MPP = (0.02, 20.0)
+MAX_COORDINATE = 1e8
+MAX_READS = 20_000_000
+"""Phases × raters × cases. More than this means that a column holds something else than its heading says."""
+
+POINT_COLUMNS = {
+    "case": ("case id", "case name", "image", "image id", "image name", "roi", "region", "slide", "file name"),
+    "x": ("case x", "x px", "x pixel", "x pixels", "x coordinate", "centre x", "center x"),
+    "y": ("case y", "y px", "y pixel", "y pixels", "y coordinate", "centre y", "center y"),
+}
+REQUIRED = {
+    "phase": ("study phase", "round", "session", "condition"),
+    "rater": ("rater id", "rater code", "reader", "observer", "annotator", "pathologist", "expert", "user"),
+    **POINT_COLUMNS,
+}
+LABEL_COLUMNS = {"label": ("class", "category"), "counts": ()}
+OPTIONAL = {
+    **LABEL_COLUMNS,
+    "mpp": ("µm/px", "µm per px", "microns per pixel"),
+    "mpp_x": (),
+    "mpp_y": (),
+    "area_mm2": (),
+    "condition": (),
+    "experience": ("rater experience",),
+}
+
+
+Key = TypeVar("Key")
+
+
+class MarkRow(NamedTuple):
+    """One mark in case pixels or, with no x and y, a finished read. Any tuple of these seven values will do."""
+
+    phase: str
+    rater: str
+    case: str
+    case_x: float | None = None
+    case_y: float | None = None
+    label: str | None = None
+    counts: bool | None = None
+    """Whether the label counts as a mitotic figure. None: every label but “PHH3 only” does."""
+
+
+@dataclass(frozen=True)
+class CaseInfo:
+    mpp_x: float
+    mpp_y: float
+    area_mm2: float | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Such as the tumour type; results are given by each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Marks as parallel arrays. `phase`, `rater`, `case` and `label` index the tuples of names."""
+
+    phases: tuple[str, ...]
+    raters: tuple[str, ...]
+    cases: tuple[str, ...]
+    labels: tuple[str, ...]
+    phase: NDArray[np.intp]
+    rater: NDArray[np.intp]
+    case: NDArray[np.intp]
+    label: NDArray[np.intp]
+    case_xy: NDArray[np.float64]
+    counts: NDArray[np.bool_]
+    finished: NDArray[np.bool_]
+    """By phase, rater and case: whether the read exists. One that does not is missing, never zero."""
+    case_info: tuple[CaseInfo, ...]
+    experience: Mapping[str, str] = field(default_factory=dict)
+    """By rater, where known."""
+    notes: tuple[str, ...] = ()
+    """What the reader of a file did that its user should know."""
+
+    @classmethod
+    def from_rows(
+        cls,
+        rows: Iterable[Sequence[object]],
+        cases: Mapping[str, CaseInfo],
+        phases: Sequence[str] = (),
+        experience: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Build the table from `MarkRow`s of finished reads. `phases` gives their order; one without rows is kept."""
+        listed = list(rows)
+        phase, rater, case, x, y, label, counts = ([row[place] for row in listed] for place in range(7))
+        case_xy = np.array([x, y], np.float64).T
+        return cls._from_columns(phase, rater, case, case_xy, label, counts, cases, phases, experience or {})
+
+    @classmethod
+    def _from_columns(
+        cls,
+        phase: Sequence[object],
+        rater: Sequence[object],
+        case: Sequence[object],
+        case_xy: NDArray[np.float64],
+        label: Sequence[object],
+        counts: Sequence[object],
+        cases: Mapping[str, CaseInfo],
+        phases: Sequence[str],
+        experience: Mapping[str, str],
+        notes: Sequence[str] = (),
+    ) -> Self:
+        phase_names, phase_codes = _encode(phase, phases or _phase_order(phase))
+        rater_names, rater_codes = _encode(rater)
+        case_names, case_codes = _encode(case)
+        marked = ~np.isnan(case_xy).any(axis=1)
+        mark_labels = [name or "" for name, is_mark in zip(label, marked.tolist(), strict=True) if is_mark]
+        label_names, label_codes = _encode(mark_labels)
+        shape = (len(phase_names), len(rater_names), len(case_names))
+        if math.prod(shape) > MAX_READS:
+            raise InputError(
+                f"There are {shape[0]} phases, {shape[1]} raters and {shape[2]} cases, more than {MAX_READS:,} reads. "
+                "Do these columns hold what their headings say?"
+            )
+        finished = np.zeros(shape, bool)
+        finished[phase_codes, rater_codes, case_codes] = True
+        stated = np.array(counts, np.float64)[marked]
+        by_default = np.array([label_counts(name) for name in label_names], bool)[label_codes]
+        for name in case_names:
+            for mpp in (cases[name].mpp_x, cases[name].mpp_y):
+                check_mpp(mpp, f"Case {name}")
+        return cls(
+            phase_names,
+            rater_names,
+            case_names,
+            label_names,
+            phase_codes[marked],
+            rater_codes[marked],
+            case_codes[marked],
+            label_codes,
+            case_xy[marked],
+            np.where(np.isnan(stated), by_default, stated == 1),
+            finished,
+            tuple(cases[name] for name in case_names),
+            experience,
+            tuple(notes),
+        )
+
+    def __len__(self) -> int:
+        return len(self.phase)
+
+    @property
+    def mpp(self) -> NDArray[np.float64]:
+        """Each case's µm/px in x and y."""
+        return np.array([(info.mpp_x, info.mpp_y) for info in self.case_info], np.float64).reshape(-1, 2)
+
+    def digest(self) -> str:
+        """SHA-256 of the reads, marks, resolutions and areas, whatever the order of the rows."""
+        order = np.argsort(self.phases)
+        columns = [np.argsort(order)[self.phase], self.rater, self.case, *self.case_xy.T, self.label, self.counts]
+        rows = np.column_stack(columns).astype("<f8") + 0.0
+        sizes = [(float(info.mpp_x), float(info.mpp_y), float(info.area_mm2 or 0)) for info in self.case_info]
+        names = json.dumps([sorted(self.phases), self.raters, self.cases, self.labels, sizes])
+        content = names.encode() + self.finished[order].tobytes() + rows[np.lexsort(rows.T)].tobytes()
+        return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSet:
+    """Frozen points in case pixels, by case. A case with no points is a negative; one that is absent is unknown."""
+
+    name: str
+    points: Mapping[str, NDArray[np.float64]]
+
+
+def label_counts(label: str) -> bool:
+    """By default every label counts as a mitotic figure but “PHH3 only”."""
+    return plain_name(label) != "phh3only"
+
+
+def check_mpp(mpp: float, where: str) -> None:
+    low, high = PLAUSIBLE_MPP
+    if not low <= mpp <= high:
+        raise InputError(
+            f"{where}: {mpp:g} µm/px is not plausible. Give a value from {low:g} to {high:g}; 40x is about 0.25."
+        )
+
+
+def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key that puts “case 2” before “case 10”."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    digits = [(len(p.lstrip("0")), p.lstrip("0")) if place % 2 else (0, p) for place, p in enumerate(parts)]
+    return digits, name
+
+
+def _encode(values: Sequence[object], order: Sequence[str] = ()) -> tuple[tuple[str, ...], NDArray[np.intp]]:
+    distinct = set(values)
+    names = (*order, *sorted({str(value) for value in distinct} - set(order), key=natural_order))
+    places = {name: place for place, name in enumerate(names)}
+    codes = {value: places[str(value)] for value in distinct}
+    return names, np.fromiter(map(codes.__getitem__, values), np.intp, len(values))
+
+
+def _phase_order(phase: Sequence[object]) -> list[str]:
+    """By their numbers where the names differ in nothing else, otherwise as they first appear."""
+    names = [str(name) for name in dict.fromkeys(phase)]
+    numbered = len({re.sub(r"[0-9]+.*", "#", name) for name in names}) == 1
+    return sorted(names, key=natural_order) if numbered else names
+
+
+def read_marks(path: Path, mpp: float | None = None, phases: Sequence[str] = ()) -> Marks:
+    """Read a CSV or xlsx table of marks. `mpp` is for the cases whose resolution the file does not give."""
+    return marks_from_table(read_table(path, REQUIRED, OPTIONAL), mpp, phases)
+
+
+def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[str] = ()) -> Marks:
+    if not len(table):
+        raise InputError(f"{table.name} has a header but no rows.")
+    notes: list[str] = []
+    phase = _names(table, "phase", notes) if any(table.texts("phase")) else ["1"] * len(table)
+    rater, case = _names(table, "rater", notes), _names(table, "case", notes)
+    if _is_crossover(table.texts("condition"), phase, rater, case):
+        phase = _names(table, "condition", notes)
+        notes.append("Raters met the conditions in different phases, so results are by the column “condition”.")
+    if unknown := [name for name in phases if name not in set(phase)]:
+        raise InputError(f"{table.name} has no phase “{unknown[0]}”. It has: {', '.join(_phase_order(phase))}.")
+    return Marks._from_columns(
+        phase,
+        rater,
+        case,
+        _points(table),
+        _one_spelling(table.texts("label"), "label", notes),
+        table.flags("counts"),
+        _cases(table, case, mpp, notes),
+        list(dict.fromkeys(phases)),
+        _constant_within(rater, table.texts("experience")) or {},
+        notes,
+    )
+
+
+def read_label_set(path: Path) -> LabelSet:
+    """Read reference points: columns case, x and y. A row with empty x and y is a case without figures."""
+    table = read_table(path, POINT_COLUMNS, LABEL_COLUMNS)
+    names, case = _encode(_names(table, "case", []))
+    case_xy = _points(table)
+    stated = zip(table.flags("counts"), table.texts("label"), strict=True)
+    counts = np.array([label_counts(label) if flag is None else flag for flag, label in stated], bool)
+    kept = counts & ~np.isnan(case_xy[:, 0])
+    return LabelSet(path.stem, {name: case_xy[kept & (case == code)] for code, name in enumerate(names)})
+
+
+def _names(table: Table, column: str, notes: list[str]) -> Sequence[str]:
+    names = table.texts(column)
+    if "" in names:
+        raise table.error(names.index(""), f"{column} is empty.")
+    return _one_spelling(names, column, notes)
+
+
+def _one_spelling(names: Sequence[str], column: str, notes: list[str]) -> Sequence[str]:
+    """Names that differ only in letter case are one name: a rater split in two would vote twice."""
+    first: dict[str, str] = {}
+    chosen = {name: first.setdefault(name.casefold(), name) for name in sorted(set(names))}
+    if len(first) == len(chosen):
+        return names
+    notes.extend(f"The {column} “{name}” was read as “{to}”." for name, to in chosen.items() if name != to)
+    return [chosen[name] for name in names]
+
+
+def _is_crossover(condition: Sequence[str], phase: Sequence[str], rater: Sequence[str], case: Sequence[str]) -> bool:
+    """Whether “condition” says how a case was read, and not what its patient had."""
+    if not all(condition):
+        return False
+    by_read = _constant_within(list(zip(phase, rater, case, strict=True)), condition)
+    return by_read is not None and not _constant_within(case, condition) and not _constant_within(phase, condition)
+
+
+def _points(table: Table) -> NDArray[np.float64]:
+    case_xy = np.column_stack([table.numbers("x"), table.numbers("y")])
+    empty = np.isnan(case_xy)
+    for index in np.flatnonzero(empty[:, 0] != empty[:, 1])[:1]:
+        raise table.error(index, f"{'x' if empty[index, 0] else 'y'} is empty. Give both x and y, or neither.")
+    for index in np.flatnonzero((np.abs(case_xy) > MAX_COORDINATE).any(axis=1))[:1]:
+        raise table.error(index, "x, y = {:g}, {:g} lies outside any slide.".format(*case_xy[index]))
+    return case_xy
+
+
+def _constant_within(keys: Sequence[Key], values: Sequence[str]) -> dict[Key, str] | None:
+    """Each key's one value, or None when a key has two. Empty cells say nothing."""
+    pairs = {pair for pair in zip(keys, values, strict=True) if pair[1]}
+    by_key = dict(pairs)
+    return by_key if len(by_key) == len(pairs) else None
+
+
+def _case_numbers(table: Table, case: Sequence[str], column: str) -> dict[str, float]:
+    """A number that belongs to the case, from whichever of its rows give it."""
+    found: dict[str, float] = {}
+    if column in table.columns:
+        for index, (name, value) in enumerate(zip(case, table.numbers(column).tolist(), strict=True)):
+            if math.isnan(value) or found.get(name) == value:
+                continue
+            if column != "area_mm2":
+                check_mpp(value, f"{table.name}, row {table.row_numbers[index]}")
+            elif value <= 0:
+                raise table.error(index, f"area_mm2 is {value:g}; it must be above 0.")
+            if found.setdefault(name, value) != value:
+                raise table.error(index, f"{column} is {value}, but an earlier row of case {name} has {found[name]}.")
+    return found
+
+
+def _cases(table: Table, case: Sequence[str], mpp: float | None, notes: list[str]) -> dict[str, CaseInfo]:
+    if mpp is not None:
+        check_mpp(mpp, "--mpp")
+    both, in_x, in_y, area = (_case_numbers(table, case, name) for name in ("mpp", "mpp_x", "mpp_y", "area_mm2"))
+    columns = {heading: _constant_within(case, cells) or {} for heading, cells in table.further.items()}
+    cases = {}
+    for name in dict.fromkeys(case):
+        mpp_x, mpp_y = (given.get(name, both.get(name, mpp)) for given in (in_x, in_y))
+        if mpp_x is None or mpp_y is None:
+            raise InputError(
+                f"{table.name} gives no resolution for case {name}, and distances are taken in µm. "
+                "Give --mpp (µm per pixel; 40x is about 0.25), or a column mpp, or both mpp_x and mpp_y."
+            )
+        own = {heading: values[name] for heading, values in columns.items() if name in values}
+        cases[name] = CaseInfo(mpp_x, mpp_y, area.get(name), own)
+    if mpp is not None and (differing := sum((info.mpp_x, info.mpp_y) != (mpp, mpp) for info in cases.values())):
+        notes.append(f"The file gives its own resolution for {differing} of the cases; there --mpp was not used.")
+    return cases
