@@ -51,7 +51,10 @@ export function magnificationButtons(viewer: Viewer): HTMLElement {
 }
 
 /** The PHH3's opacity. `set` is told each new value, 0 to 1; by default it goes straight to the viewer. */
-export function opacitySlider(viewer: Viewer, set = (opacity: number) => void (viewer.opacity = opacity)): HTMLElement {
+export function opacitySlider(
+  viewer: Viewer,
+  set: (opacity: number) => void = (opacity) => (viewer.opacity = opacity),
+): HTMLElement {
   const slider = Object.assign(make("input", ""), { type: "range", min: "0", max: "100", step: "5" });
   const percent = make("span", "viewer-percent");
   slider.ariaLabel = "PHH3 opacity";

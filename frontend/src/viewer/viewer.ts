@@ -7,7 +7,7 @@ import type { Frame, ImageInfo, Point, Rect, View } from "./geometry";
 import { markRadius, paintMarks, type ViewerMark } from "./marks";
 import { Signal } from "./signal";
 import { TileStore, type Tile } from "./tiles";
-import { blend, paintTissue, tilesInView, type Layer } from "./tissue";
+import { blend, paintTissue, type Layer } from "./tissue";
 
 export interface Tap extends Point {
   /** A right click, or a pen's barrel button or eraser. */
@@ -161,6 +161,11 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
     return this.split ? [blend(0), blend(1)] : [blend(this.overlayOpacity)];
   }
 
+  /** Whether every tile that this part of the view needs has arrived, in each stain on screen. */
+  isSharp(rect: Rect): boolean {
+    return this.tilesShown(rect).every((tile) => this.tiles.get(tile));
+  }
+
   get marks(): readonly Mark[] {
     return this.shownMarks;
   }
@@ -209,6 +214,11 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
     this.element.replaceChildren();
   }
 
+  private tilesShown(rect: Rect): Tile[] {
+    const level = this.tiles.levelFor(this.frame.scale);
+    return this.layers.flat().flatMap(({ stain }) => this.tiles.covering(stain, level, rect));
+  }
+
   private shows(tile: Tile): boolean {
     const frame = this.frame;
     if (!this.layers.flat().some((layer) => layer.stain === tile.stain)) return false;
@@ -234,10 +244,9 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
     });
     if (!tissue) return;
     this.wantTiles();
-    const inView = this.layers.flat().flatMap(({ stain }) => tilesInView(this.tiles, frame, stain));
-    const sharp = inView.every((tile) => this.tiles.get(tile));
-    const missing = inView.some((tile) => this.tiles.hasFailed(tile));
-    this.element.dataset.tiles = sharp ? "sharp" : missing ? "missing" : "loading";
+    const visible = visibleRect(frame);
+    const missing = this.tilesShown(visible).some((tile) => this.tiles.hasFailed(tile));
+    this.element.dataset.tiles = this.isSharp(visible) ? "sharp" : missing ? "missing" : "loading";
     this.element.dataset.frame = JSON.stringify(frame);
     this.painted.emit(frame);
   }
@@ -255,11 +264,10 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
   /** In order: what is on screen, the overview that stands in for late tiles, the hidden stain, what comes next. */
   private wantTiles(): void {
     const { tiles, frame, image } = this;
-    const shown = this.layers.flat().map((layer) => layer.stain);
     const inEveryStain = (level: number, rect: Rect) => image.stains.flatMap((s) => tiles.covering(s, level, rect));
     const [level, visible] = [tiles.levelFor(frame.scale), visibleRect(frame)];
     tiles.want(this, [
-      ...shown.flatMap((stain) => tiles.covering(stain, level, visible)),
+      ...this.tilesShown(visible),
       ...inEveryStain(image.levels - 1, regionRect(image)),
       ...inEveryStain(level, visible),
       ...this.comingViews.flatMap((view) => inEveryStain(tiles.levelFor(view.scale), visibleRect({ ...frame, ...view }))),
