@@ -1,10 +1,11 @@
 // The deep-zoom viewer that every page uses. It shows what it is given and reports taps; it knows nothing of studies.
 import { Camera, type PanePoint } from "./camera";
-import { freshContext, make } from "./dom";
+import { make } from "./dom";
 import { distance, fitting, grown, imageRect, nativeMagnification, regionRect, STAIN_NAMES } from "./geometry";
 import { toCase, turn, visibleRect } from "./geometry";
-import type { Frame, ImageInfo, Point, Rect, View } from "./geometry";
+import type { Frame, ImageInfo, Point, Rect, Stain, View } from "./geometry";
 import { markRadius, paintMarks, type ViewerMark } from "./marks";
+import { RESERVE, Sheet } from "./sheet";
 import { Signal } from "./signal";
 import { TileStore, type Tile } from "./tiles";
 import { blend, paintTissue, type Layer } from "./tissue";
@@ -15,11 +16,11 @@ export interface Tap extends Point {
   event: PointerEvent;
 }
 
-/** Draws on a context in screen pixels; `toScreen` and `rectToScreen` place things in the frame. */
+/** Draws in screen pixels. Place things with `toScreen` or `rectToScreen`: the drawing slides with the tissue. */
 export type Decoration = (context: CanvasRenderingContext2D, frame: Frame) => void;
 
-/** How far beyond the pane tiles are loaded for panning, in screen pixels. */
-const PANNING_RESERVE = 200;
+type Part = "tissue" | "marks";
+
 const ARROW_STEP = 0.25;
 const ARROWS: Record<string, Point> = {
   ArrowLeft: { x: -1, y: 0 },
@@ -29,11 +30,17 @@ const ARROWS: Record<string, Point> = {
 };
 
 class Pane {
-  readonly tissue = make("canvas", "viewer-tissue");
-  readonly marks = make("canvas", "");
+  readonly tissue: Sheet;
+  readonly marks: Sheet;
   readonly cursor = make("div", "viewer-cursor");
-  readonly title = make("span", "viewer-title");
-  readonly element = make("div", "viewer-pane", this.tissue, this.marks, this.cursor, this.title);
+  readonly element: HTMLElement;
+
+  constructor(stain: Stain, repaint: (part: Part) => void) {
+    this.tissue = new Sheet("viewer-tissue", () => repaint("tissue"));
+    this.marks = new Sheet("viewer-marks", () => repaint("marks"));
+    const title = make("span", "viewer-title", STAIN_NAMES[stain]);
+    this.element = make("div", "viewer-pane", this.tissue.canvas, this.marks.canvas, this.cursor, title);
+  }
 }
 
 export class Viewer<Mark extends ViewerMark = ViewerMark> {
@@ -46,7 +53,7 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
   readonly tiles: TileStore;
 
   private readonly camera: Camera;
-  private readonly panes = [new Pane(), new Pane()] as const;
+  private readonly panes = (["he", "phh3"] as const).map((stain) => new Pane(stain, (part) => this.repaint(part)));
   private readonly decorations: Decoration[] = [];
   private shownMarks: readonly Mark[] = [];
   private overlayOpacity = 0;
@@ -70,16 +77,11 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
     element.ariaLabel ??= "Tissue. The arrow keys move it, plus and minus zoom.";
     element.addEventListener("keydown", (event) => event.target === element && this.navigate(event));
     gestures.addEventListener("pointerdown", () => element.focus({ preventScroll: true }), { capture: true });
-    this.panes[0].title.textContent = STAIN_NAMES.he;
-    this.panes[1].title.textContent = STAIN_NAMES.phh3;
 
     this.tiles = new TileStore(image);
     this.tiles.changed.on((tile) => this.shows(tile) && this.repaint("tissue"));
     this.camera = new Camera(gestures, image, quarterTurns);
-    this.camera.moved.on(() => {
-      this.stale = { tissue: true, marks: true };
-      this.paint();
-    });
+    this.camera.moved.on(() => this.paint(true));
     this.camera.tapped.on(({ frame, screen, secondary, event }) => {
       this.tapped.emit({ ...toCase(frame, screen), secondary, event });
     });
@@ -151,7 +153,9 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
   }
 
   set sideBySide(on: boolean) {
-    this.split = on && this.image.stains.includes("phh3");
+    if (this.split === (on && this.image.stains.includes("phh3"))) return;
+    this.split = !this.split;
+    this.repaint("tissue", "marks");
     this.element.classList.toggle("side-by-side", this.split);
     this.camera.layOut(this.split ? 2 : 1);
   }
@@ -203,7 +207,7 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
   /** Both are 1 for the scan as it is. Marks keep their colours. */
   adjust(brightness: number, contrast: number): void {
     const filter = brightness === 1 && contrast === 1 ? "" : `brightness(${brightness}) contrast(${contrast})`;
-    for (const pane of this.panes) pane.tissue.style.filter = filter;
+    for (const pane of this.panes) pane.tissue.canvas.style.filter = filter;
   }
 
   /** Remove every pixel from the screen and from memory. */
@@ -220,18 +224,16 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
   }
 
   private shows(tile: Tile): boolean {
-    const frame = this.frame;
-    if (!this.layers.flat().some((layer) => layer.stain === tile.stain)) return false;
-    const inView = this.tiles.covering(tile.stain, tile.level, visibleRect(frame));
-    return inView.some(({ column, row }) => column === tile.column && row === tile.row);
+    const stainShown = this.layers.flat().some((layer) => layer.stain === tile.stain);
+    return stainShown && this.panes[0]!.tissue.holds(this.tiles.bounds(tile));
   }
 
-  private repaint(...parts: ("tissue" | "marks")[]): void {
-    if (!this.stale.tissue && !this.stale.marks) requestAnimationFrame(() => this.paint());
+  private repaint(...parts: Part[]): void {
+    if (!this.stale.tissue && !this.stale.marks) requestAnimationFrame(() => this.paint(false));
     for (const part of parts) this.stale[part] = true;
   }
 
-  private paint(): void {
+  private paint(moved: boolean): void {
     if (this.destroyed) return;
     const [{ tissue, marks }, frame] = [this.stale, this.frame];
     this.stale = { tissue: false, marks: false };
@@ -239,10 +241,10 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
       const pane = this.panes[index]!;
       pane.element.style.left = `${index * frame.width}px`;
       pane.element.style.width = `${frame.width}px`;
-      if (tissue) paintTissue(freshContext(pane.tissue, frame.width, frame.height), this.tiles, frame, layers);
-      if (marks) this.paintMarksAndDecorations(freshContext(pane.marks, frame.width, frame.height), frame);
+      if (moved || tissue) pane.tissue.show(frame, tissue, (on, sheet) => paintTissue(on, this.tiles, sheet, layers));
+      if (moved || marks) pane.marks.show(frame, marks, (on, sheet) => this.paintMarksAndDecorations(on, sheet));
     });
-    if (!tissue) return;
+    if (!moved && !tissue) return;
     this.wantTiles();
     const visible = visibleRect(frame);
     const missing = this.tilesShown(visible).some((tile) => this.tiles.hasFailed(tile));
@@ -271,7 +273,7 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
       ...inEveryStain(image.levels - 1, regionRect(image)),
       ...inEveryStain(level, visible),
       ...this.comingViews.flatMap((view) => inEveryStain(tiles.levelFor(view.scale), visibleRect({ ...frame, ...view }))),
-      ...inEveryStain(level, grown(visible, PANNING_RESERVE / frame.scale)),
+      ...inEveryStain(level, grown(visible, RESERVE / frame.scale)),
     ]);
   }
 
