@@ -37,6 +37,8 @@ def analyze(
 ) -> None:
     """Measure how well raters agree: precision, recall and F1 against the others' consensus, and the ICC."""
     from mitostudy import agreement
+    from mitostudy.agreement.report import write_report
+    from mitostudy.agreement.report.terminal import print_summary
     from mitostudy.exchange.marks import read_label_set, read_marks
 
     settings = agreement.Settings(
@@ -51,9 +53,14 @@ def analyze(
     study = agreement.StudyContext(title) if title else None
     analysis = agreement.analyze(marks, settings, study, [read_label_set(path) for path in reference or ()])
 
+    report = write_report(analysis, out) if out else None
     if as_json:
         print(json.dumps(analysis.to_json(), indent=2))
+    else:
+        print_summary(analysis)
     for note in analysis.notes:
         print(note, file=sys.stderr)
     if any(result.missing_reads for result in analysis.phases.values()):
         print("For a read that found nothing, add a row with empty x and y.", file=sys.stderr)
+    if report:
+        print(f"The report is {report}", file=sys.stderr)
