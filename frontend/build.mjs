@@ -2,7 +2,8 @@
 import { build } from "esbuild";
 
 await build({
-  entryPoints: ["src/pages/*.ts", "styles/*.css"],
+  entryPoints: ["src/pages/*.ts", "styles/*.css", "icon.svg"],
+  loader: { ".svg": "copy" },
   entryNames: "[name]",
   outdir: "dist",
   bundle: true,

@@ -1,0 +1,65 @@
+"""Runs the web server in this process, and keeps a worker running beside it."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from collections.abc import Sequence
+
+import uvicorn
+
+from mitostudy.core.settings import settings
+from mitostudy.errors import InputError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
+    settings().address_file.write_text(f"http://localhost:{port}")
+    return listener
+
+
+def _work_while_parent_lives() -> None:
+    from mitostudy import worker
+    from mitostudy.core.jobs import QUEUES
+
+    def stop_with_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    worker.run(QUEUES)
+
+
+def _keep_a_worker(stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        child = multiprocessing.get_context("spawn").Process(target=_work_while_parent_lives)
+        child.start()
+        while not stopping.wait(2) and child.is_alive():
+            pass
+        child.terminate()
+        child.join()
+
+
+def serve(listener: socket.socket, greeting: Sequence[str], *, with_worker: bool) -> None:
+    from mitostudy.server import create_app
+
+    # No access log: addresses hold invitation and sign-in secrets.
+    config = uvicorn.Config(
+        create_app(), access_log=False, log_level="warning", server_header=False, timeout_graceful_shutdown=5
+    )
+    stopping = threading.Event()
+    if with_worker:
+        threading.Thread(target=_keep_a_worker, args=(stopping,)).start()
+    print(f"Mitostudy is at {settings().link('/')}", *greeting, sep="\n", flush=True)
+    try:
+        uvicorn.Server(config).run([listener])
+    except KeyboardInterrupt:
+        print("Stopped.")
+    finally:
+        stopping.set()

@@ -1,0 +1,90 @@
+"""Connections and transactions, on PostgreSQL or SQLite, and the base of every table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import cache
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Connection, DateTime, Dialect, Double, Engine, Enum, MetaData, Text, create_engine, event
+from sqlalchemy.orm import DeclarativeBase, Session
+from sqlalchemy.types import TypeDecorator
+
+from mitostudy.core.settings import settings
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """Stored as UTC without a zone, which both databases keep and compare alike."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: Text,
+        float: Double,
+        datetime: UtcDateTime,
+        dict[str, Any]: JSON(none_as_null=True),
+        StrEnum: Enum(StrEnum, native_enum=False, length=20, values_callable=lambda kind: [one.value for one in kind]),
+    }
+
+
+def _sqlite_engine(url: str) -> Engine:
+    sqlite = create_engine(url, connect_args={"timeout": 60, "isolation_level": None}, pool_size=10, max_overflow=-1)
+
+    @event.listens_for(sqlite, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+
+    @event.listens_for(sqlite, "begin")
+    def begin(connection: Connection) -> None:
+        # SQLite has no row locks. A writer takes the one write lock before it reads, which has the same effect.
+        connection.exec_driver_sql("BEGIN" if connection.get_execution_options().get("reads") else "BEGIN IMMEDIATE")
+
+    return sqlite
+
+
+@cache
+def engine() -> Engine:
+    url = settings().database
+    if url.startswith("sqlite"):
+        return _sqlite_engine(url)
+    return create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+
+
+def session(*, writes: bool) -> Session:
+    """A session that has not connected yet. One that only reads sees a single snapshot throughout."""
+    bind = engine()
+    if not writes and bind.dialect.name == "sqlite":
+        bind = bind.execution_options(reads=True)
+    elif not writes:
+        bind = bind.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+    return Session(bind, expire_on_commit=False)
+
+
+@contextmanager
+def transaction(*, writes: bool = True) -> Iterator[Session]:
+    with session(writes=writes) as db, db.begin():
+        yield db
+
+
+def lock(db: Session, row: Table) -> None:
+    """Hold this row until the commit, and read it afresh. Rows that merely refer to it are not held up."""
+    db.flush()
+    db.refresh(row, with_for_update={"key_share": True})

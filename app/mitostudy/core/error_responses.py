@@ -1,0 +1,67 @@
+"""How a refusal reaches its reader: a page for a person, one JSON shape for a program."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from mitostudy.core.errors import Refusal
+from mitostudy.core.pages import render, see_other
+from mitostudy.errors import InputError
+
+
+class Error(BaseModel):
+    code: str
+    message: str
+    field: str | None = None
+
+
+class ErrorBody(BaseModel):
+    error: Error
+
+
+def _respond(request: Request, status: int, error: Error) -> Response:
+    if "text/html" not in request.headers.get("accept", "") or request.url.path.startswith("/api/v1/"):
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+        return JSONResponse(ErrorBody(error=error).model_dump(), status, headers)
+    if status == 401:
+        return see_other("/sign-in?" + urlencode({"next": request.url.path if request.method == "GET" else "/"}))
+    return render(request, "error.html", status, status=status, message=error.message)
+
+
+def _plain(problem: dict[str, Any]) -> str:
+    if problem["type"] == "missing" or (problem["input"] in ("", None) and problem["type"] != "value_error"):
+        return "This is needed."
+    return str(problem["msg"]).removeprefix("Value error, ").replace("Input should", "This should").rstrip(".") + "."
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return _respond(request, error.status, Error(code=error.code, message=error.message, field=error.field))
+        case InputError():
+            return _respond(request, 422, Error(code="invalid", message=error.message, field=error.field))
+        case RequestValidationError() if error.errors()[0]["loc"][0] != "path":
+            problem = error.errors()[0]
+            field = None if problem["type"] == "json_invalid" else ".".join(map(str, problem["loc"][1:])) or None
+            return _respond(request, 422, Error(code="invalid", message=_plain(problem), field=field))
+        case RequestValidationError() | HTTPException(status_code=404):
+            return _respond(request, 404, Error(code="not_found", message="There is nothing at this address."))
+        case HTTPException():
+            response = _respond(request, error.status_code, Error(code="refused", message=f"{error.detail}."))
+            response.headers.update(error.headers or {})
+            return response
+        case OperationalError():
+            message = "The database is not answering. Try again in a moment."
+            return _respond(request, 503, Error(code="unavailable", message=message))
+    return _respond(request, 500, Error(code="fault", message="Something went wrong on the server. Its log has more."))
+
+
+def install(app: FastAPI) -> None:
+    for kind in (InputError, RequestValidationError, HTTPException, OperationalError, Exception):
+        app.add_exception_handler(kind, _handle)

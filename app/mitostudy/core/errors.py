@@ -1,0 +1,46 @@
+"""The ways in which a request is refused, beyond bad input."""
+
+from typing import TypeVar
+
+from mitostudy.errors import InputError
+
+T = TypeVar("T")
+
+
+class Refusal(InputError):
+    status = 422
+    code = "invalid"
+
+    def __init__(self, message: str, field: str | None = None, *, code: str | None = None) -> None:
+        super().__init__(message, field)
+        self.code = code or self.code
+
+
+class SignedOut(Refusal):
+    status = 401
+    code = "signed_out"
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(Refusal):
+    """Also what is hidden from this person, so that nobody can tell the two apart."""
+
+    status = 404
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    """The request is well formed, but not possible as things stand."""
+
+    status = 409
+    code = "conflict"
+
+
+def found(value: T | None, what: str) -> T:
+    if value is None:
+        raise NotFound(f"There is no such {what}, or it is not yours to see.")
+    return value

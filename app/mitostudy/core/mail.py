@@ -1,0 +1,119 @@
+"""The mail outbox. It holds which mail is due, not its text, so that no link lies readable in the database."""
+
+import hashlib
+import logging
+import smtplib
+import ssl
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from email.message import EmailMessage
+from email.utils import format_datetime
+from urllib.parse import unquote
+
+from sqlalchemy import UniqueConstraint, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from mitostudy.core import clock
+from mitostudy.core.database import Table, transaction
+from mitostudy.core.settings import settings
+
+MOST_ATTEMPTS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Mail(Table):
+    __tablename__ = "mail"
+    __table_args__ = (UniqueConstraint("kind", "subject_id", "occasion"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    subject_id: Mapped[int]
+    occasion: Mapped[str]
+    # None once it is sent, out of date or given up.
+    due_at: Mapped[datetime | None] = mapped_column(index=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    sent_at: Mapped[datetime | None]
+    error: Mapped[str | None]
+
+
+@dataclass(frozen=True)
+class Letter:
+    to: str
+    subject: str
+    body: str
+    calendar: bytes | None = None
+
+
+# Writes the letter for a subject's id at the moment of sending; None if it is no longer called for.
+Composer = Callable[[Session, int], Letter | None]
+
+
+def is_set_up() -> bool:
+    return settings().smtp_url is not None
+
+
+def queue(db: Session, kind: str, subject_id: int, occasion: str) -> None:
+    """Have a mail sent, once for this kind, subject and occasion however often it is asked for."""
+    insert = sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert
+    row = {"kind": kind, "subject_id": subject_id, "occasion": occasion, "due_at": clock.now()}
+    db.execute(insert(Mail).values(row).on_conflict_do_nothing())
+
+
+def _message(mail: Mail, letter: Letter) -> EmailMessage:
+    message = EmailMessage()
+    message["From"] = settings().mail_from
+    message["To"] = letter.to
+    message["Subject"] = " ".join(letter.subject.split())
+    message["Date"] = format_datetime(clock.now())
+    # The same at every attempt, so that a mailbox can drop a copy sent just before a crash.
+    identity = hashlib.sha256(f"{settings().link('')} {mail.id} {mail.occasion} {letter.to}".encode()).hexdigest()
+    message["Message-ID"] = f"<{identity[:32]}@mitostudy>"
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(letter.body)
+    if letter.calendar:
+        message.add_attachment(letter.calendar, maintype="text", subtype="calendar", filename="phase.ics")
+    return message
+
+
+def _send(message: EmailMessage) -> None:
+    url = settings().smtp_url
+    assert url is not None and url.host is not None
+    tls = ssl.create_default_context()
+    if url.scheme == "smtps":
+        server: smtplib.SMTP = smtplib.SMTP_SSL(url.host, url.port or 465, timeout=30, context=tls)
+    else:
+        server = smtplib.SMTP(url.host, url.port or (587 if url.scheme == "smtp" else 25), timeout=30)
+    with server:
+        if url.scheme == "smtp":
+            server.starttls(context=tls)
+        if url.username:
+            server.login(unquote(url.username), unquote(url.password or ""))
+        server.send_message(message)
+
+
+def deliver(composers: Mapping[str, Composer]) -> None:
+    """Send all that is due. A mail that fails is tried again later, at doubling intervals."""
+    while True:
+        with transaction() as db:
+            due = select(Mail).where(Mail.due_at <= clock.now()).order_by(Mail.id).limit(1)
+            mail = db.scalar(due.with_for_update(skip_locked=True))
+            if mail is None:
+                return
+            letter = composers[mail.kind](db, mail.subject_id)
+            mail.attempts += 1
+            again = letter is not None and mail.attempts < MOST_ATTEMPTS
+            mail.due_at = clock.now() + timedelta(minutes=2**mail.attempts) if again else None
+        if letter is None:
+            continue
+        try:
+            _send(_message(mail, letter))
+        except OSError as error:
+            log.warning("Mail %d was not sent: %s", mail.id, error)
+            mail.error = str(error)
+        else:
+            mail.due_at, mail.sent_at, mail.error = None, clock.now(), None
+        with transaction() as db:
+            db.add(mail)

@@ -1,0 +1,1 @@
+"""Named, frozen sets of points on cases."""

@@ -1,0 +1,58 @@
+"""The web application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy import select
+from starlette.types import ASGIApp
+
+from mitostudy.accounts import routes as accounts
+from mitostudy.accounts.gate import Db, page_router, public
+from mitostudy.core import error_responses
+from mitostudy.core.assets import STATIC
+from mitostudy.core.headers import SecurityHeaders
+from mitostudy.core.pages import render
+from mitostudy.reading import routes as reading
+from mitostudy.results import routes as results
+from mitostudy.slides import routes as slides
+from mitostudy.studies import routes as studies
+
+# Routes that take files set a limit of their own.
+LARGEST_BODY = 4 * 2**20
+
+_own = page_router()
+
+
+@_own.get("/healthz")
+@public
+def health(db: Db) -> dict[str, str]:
+    db.execute(select(1))
+    return {"status": "ok"}
+
+
+@_own.get("/api/docs")
+def api_docs(request: Request) -> Response:
+    return render(request, "api_docs.html")
+
+
+def create_routes() -> FastAPI:
+    app = FastAPI(
+        title="Mitostudy",
+        version=version("mitostudy"),
+        description="Make a token on your account page, and send it as `Authorization: Bearer TOKEN`.",
+        docs_url=None,
+        redoc_url=None,
+        max_body_size=LARGEST_BODY,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    error_responses.install(app)
+    for router in (*reading.ROUTERS, *studies.ROUTERS, *slides.ROUTERS, *results.ROUTERS, *accounts.ROUTERS, _own):
+        app.include_router(router)
+    app.mount("/static", GZipMiddleware(StaticFiles(directory=STATIC), compresslevel=6))
+    return app
+
+
+def create_app() -> ASGIApp:
+    return SecurityHeaders(create_routes())

@@ -1,0 +1,1 @@
+"""Uploads, slides, and the cases that are cut from them."""

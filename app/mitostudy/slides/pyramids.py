@@ -1,0 +1,36 @@
+"""A case's stored tiles, and how the viewer is told of them."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from mitostudy.core.settings import settings
+from mitostudy.imaging.tiles import TILE, Layout, Pyramid
+from mitostudy.slides.tables import Case
+
+Stain = Literal["he", "phh3"]
+
+
+def pyramid_path(name: str) -> Path:
+    return settings().folder("pyramids") / name
+
+
+@lru_cache(maxsize=256)
+def open_pyramid(name: str) -> Pyramid:
+    return Pyramid(pyramid_path(name))
+
+
+def image_info(case: Case, tiles_url: str, *, with_phh3: bool) -> dict[str, Any]:
+    """The viewer's `ImageInfo`. Three digits of the resolution draw a scale bar; more could single a case out."""
+    width, height = case.width + 2 * case.margin, case.height + 2 * case.margin
+    return {
+        "width": width,
+        "height": height,
+        "tile_size": TILE,
+        "levels": len(Layout(width, height).sizes),
+        "mpp_x": float(f"{case.mpp_x:.3g}"),
+        "mpp_y": float(f"{case.mpp_y:.3g}"),
+        "region": {"x": case.margin, "y": case.margin, "width": case.width, "height": case.height},
+        "tiles_url": tiles_url,
+        "stains": ["he", "phh3"] if with_phh3 else ["he"],
+    }

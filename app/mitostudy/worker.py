@@ -1,0 +1,46 @@
+"""The worker process: it runs jobs, sends mail and keeps its heartbeat."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from mitostudy.accounts import people
+from mitostudy.core import mail
+from mitostudy.core.job_runner import JobRunner
+from mitostudy.results import jobs as results
+from mitostudy.slides import jobs as slides
+
+JOB_KINDS = slides.KINDS | results.KINDS
+LETTERS: dict[str, mail.Composer] = {people.PASSWORD_MAIL: people.password_letter}
+
+log = logging.getLogger(__name__)
+
+
+def send_mail() -> None:
+    mail.deliver(LETTERS)
+
+
+def _every(seconds: float, chore: Callable[[], None], stopping: threading.Event) -> None:
+    while not stopping.wait(seconds):
+        try:
+            chore()
+        except Exception:
+            log.exception("A chore of the worker failed, and will be tried again")
+
+
+def run(queues: Sequence[str]) -> NoReturn:
+    """Work until told to stop. Jobs that are under way then go back to the queue."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    runner = JobRunner(JOB_KINDS)
+    runner.start(queues)
+    if mail.is_set_up():
+        threading.Thread(target=_every, args=(2, send_mail, stopping), daemon=True).start()
+    _every(3, runner.tend, stopping)
+    runner.leave()
+    # A normal exit would wait for the threads that watch over jobs.
+    os._exit(0)

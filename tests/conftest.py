@@ -1,0 +1,102 @@
+"""Each test that asks for `site` gets a data folder, a migrated database and a clock of its own."""
+
+import os
+import shutil
+import uuid
+from contextlib import contextmanager
+
+import pytest
+
+from mitostudy.core import clock, database, settings
+from support.moved_clock import VARIABLE, MovedClock
+from support.postgres import throwaway_postgres
+
+
+@contextmanager
+def _configured(data, database_url):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("MITOSTUDY_")]:
+            patch.delenv(name)
+        patch.setenv("MITOSTUDY_DATA", str(data))
+        patch.setenv("MITOSTUDY_DATABASE_URL", database_url)
+        settings.settings.cache_clear()
+        database.engine.cache_clear()
+        try:
+            yield
+        finally:
+            database.engine().dispose()
+            settings.settings.cache_clear()
+            database.engine.cache_clear()
+
+
+def _migrate(data, database_url):
+    from mitostudy.core.migrate import migrate
+
+    with _configured(data, database_url):
+        migrate()
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    data = tmp_path_factory.mktemp("migrated")
+    _migrate(data, "")
+    return data
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    with throwaway_postgres() as server:
+        server.create_database("migrated")
+        _migrate(tmp_path_factory.mktemp("migrated"), server.url("migrated"))
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_kind(request):
+    """Both, unless a test or a folder's conftest.py names one."""
+    return request.param
+
+
+@pytest.fixture
+def time(tmp_path, monkeypatch):
+    moved = MovedClock(tmp_path / "clock")
+    monkeypatch.setenv(VARIABLE, str(moved.path))
+    with clock.driven_by(moved.now):
+        yield moved
+
+
+@pytest.fixture
+def site(request, database_kind, tmp_path, time):
+    """The data folder."""
+    data, name = tmp_path / "data", f"test_{uuid.uuid4().hex}"
+    if database_kind == "sqlite":
+        shutil.copytree(request.getfixturevalue("migrated_sqlite"), data)
+        url = ""
+    else:
+        data.mkdir()
+        postgres = request.getfixturevalue("postgres")
+        postgres.create_database(name, template="migrated")
+        request.addfinalizer(lambda: postgres.drop_database(name))
+        url = postgres.url(name)
+    with _configured(data, url):
+        yield data
+
+
+@pytest.fixture
+def set_setting(site):
+    def set_one(name, value):
+        os.environ[f"MITOSTUDY_{name}"] = str(value)
+        names.append(name)
+        settings.settings.cache_clear()
+
+    names = []
+    yield set_one
+    for name in names:
+        os.environ.pop(f"MITOSTUDY_{name}", None)
+
+
+@pytest.fixture
+def organiser(site):
+    from support.clients import Client, make_person
+
+    return Client(make_person("organiser@example.org", organiser=True))
