@@ -1,6 +1,7 @@
 """Drives the rater's viewer as a rater does: with the mouse and the keyboard."""
 
 import json
+import math
 from dataclasses import dataclass
 
 from playwright.sync_api import Page, expect
@@ -91,7 +92,9 @@ class ViewerPage:
             frame, box = self.settle(), self.element.bounding_box()
             x, y = frame.to_screen(case_x, case_y)
             if 2 <= x <= frame.width - 2 and 2 <= y <= frame.height - 2:
-                return box["x"] + pane * frame.width + x, box["y"] + y
+                ratio = self.page.evaluate("devicePixelRatio")
+                left, top = (math.floor(box[side] * ratio + 0.5) / ratio for side in "xy")
+                return left + pane * frame.width + x, top + y
             reach_x, reach_y = 0.9 * frame.width, 0.9 * frame.height
             self.drag(
                 max(-reach_x, min(reach_x, frame.width / 2 - x)), max(-reach_y, min(reach_y, frame.height / 2 - y))

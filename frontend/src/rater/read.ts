@@ -5,7 +5,7 @@ import type { Entry } from "./outbox";
 import type { Edit, Mark, Progress, Snapshot } from "./types";
 
 export interface Status {
-  state: "saved" | "saving" | "rejected" | "closed" | "preview" | Trouble;
+  state: "loading" | "saved" | "saving" | "rejected" | "closed" | "preview" | Trouble;
   /** Changes that the server has not confirmed. */
   waiting: number;
   /** What stands for the changes that arrived after closing. */

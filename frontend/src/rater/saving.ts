@@ -6,7 +6,7 @@ import { deliver } from "./delivery";
 import { countChanges, type Entry, type Outbox } from "./outbox";
 import { applyEdits, type Read, type Status } from "./read";
 import { Rounds } from "./rounds";
-import type { Config, Edit, Mark, Progress, Snapshot } from "./types";
+import type { Config, Edit, Mark, Place, Progress, Snapshot } from "./types";
 
 const POLL_MS = 2500;
 const RETRY_MS = 1000;
@@ -30,6 +30,8 @@ export class SavedRead implements Read {
   /** In the outbox when it was last listed, or made here since. */
   private waiting: Entry[] = [];
   private late: Entry[] = [];
+  /** Where the rater last was, if the server has not heard of it yet. */
+  private unsentView: Place | undefined;
   private latest: { comment?: Entry; progress?: Entry } = {};
   private trouble: Trouble | "rejected" | null = null;
   private closed = false;
@@ -49,8 +51,8 @@ export class SavedRead implements Read {
   get status(): Status {
     const waiting = countChanges(this.waiting);
     // A change that has left the outbox may have come late. Only a snapshot of the still open read shows it saved.
-    const confirmed = this.snapshot && !waiting && !this.sent.length;
-    const state = this.closed ? "closed" : (this.trouble ?? (confirmed ? "saved" : "saving"));
+    const calm = !this.snapshot ? "loading" : waiting || this.sent.length ? "saving" : "saved";
+    const state = this.closed ? "closed" : (this.trouble ?? calm);
     return { state, waiting, late: this.late, durable: this.outbox.durable };
   }
 
@@ -91,21 +93,28 @@ export class SavedRead implements Read {
   }
 
   private async round(): Promise<number> {
-    const earlier = this.trouble;
-    try {
-      await this.listOutbox();
+    await this.listOutbox();
+    const sending = await this.attempt(async () => {
       if (await deliver(this.connection, this.outbox, this.url)) this.warned.emit("The server refused a mark.");
-      await this.listOutbox();
-      if (!this.closed) await this.fetchSnapshot();
-      this.trouble = null;
-    } catch (error) {
-      if (error instanceof Unreachable) this.trouble = error.trouble;
-      else if (error instanceof Refusal && error.status === 404) this.closed = true;
-      else this.trouble = "rejected";
-      if (this.trouble === "rejected" && earlier !== "rejected") this.warned.emit(`Saving failed. ${(error as Error).message}`);
-    }
+    });
+    await this.listOutbox();
+    // Even when sending fails, the page must learn the server's marks, and that the read has closed.
+    const fetching = this.closed ? null : await this.attempt(() => this.fetchSnapshot());
+    this.trouble = fetching ?? sending;
     this.update();
     return this.trouble === "offline" ? RETRY_MS : POLL_MS;
+  }
+
+  private async attempt(request: () => Promise<void>): Promise<Trouble | "rejected" | null> {
+    try {
+      await request();
+      return null;
+    } catch (error) {
+      if (error instanceof Unreachable) return error.trouble;
+      if (error instanceof Refusal && error.status === 404) this.closed = true;
+      else if (this.trouble !== "rejected") this.warned.emit(`Saving failed. ${(error as Error).message}`);
+      return "rejected";
+    }
   }
 
   private async listOutbox(): Promise<void> {
@@ -118,6 +127,7 @@ export class SavedRead implements Read {
       ...listed.filter((entry) => entry.kind === "edit" || entry.kind === "comment"),
       ...this.waiting.slice(known).filter(unlisted),
     ];
+    this.unsentView = listed.findLast((entry) => entry.kind === "progress")?.progress.view;
     this.late = listed.filter((entry) => entry.kind === "late");
     this.update();
   }
@@ -140,6 +150,7 @@ export class SavedRead implements Read {
     this.content = this.snapshot && {
       ...this.snapshot,
       marks: applyEdits(this.snapshot.marks, edits),
+      view: this.unsentView ?? this.snapshot.view,
       comment: comment ?? this.snapshot.comment,
     };
     this.changed.emit();

@@ -6,6 +6,8 @@ import { counted, lateNotice } from "./wording";
 function summary({ state, waiting, durable }: Status): string {
   const rest = waiting ? `, ${waiting} waiting` : "";
   switch (state) {
+    case "loading":
+      return "Loading";
     case "saved":
       return "Saved";
     case "saving":

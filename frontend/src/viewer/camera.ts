@@ -1,7 +1,7 @@
 // Where the viewer looks. OpenSeadragon turns gestures into an animated viewport; this is the one module that knows it.
 // Tiles are left to the tile store, which can load ahead and knows which of them were really shown.
 import OpenSeadragon from "openseadragon";
-import { clamp, distance, fitting, imageRect, nativeMagnification } from "./geometry";
+import { clamp, distance, fitting, imageRect, nativeMagnification, onPixelGrid } from "./geometry";
 import type { Frame, ImageInfo, Point, View } from "./geometry";
 import { Signal } from "./signal";
 
@@ -71,7 +71,7 @@ export class Camera {
 
   /** What one pane shows now. */
   get frame(): Frame {
-    return { ...this.view(true), ...this.size, turns: this.turns };
+    return onPixelGrid({ ...this.view(true), ...this.size, turns: this.turns }, this.image);
   }
 
   /** Where the running animation ends. */
@@ -124,7 +124,9 @@ export class Camera {
 
   private locate(event: MouseEvent): PanePoint {
     const { left, top } = this.element.getBoundingClientRect();
-    return this.inPane({ x: event.clientX - left, y: event.clientY - top });
+    // The browser draws the panes on whole device pixels, wherever the layout puts them.
+    const drawnAt = (laidOut: number) => Math.round(laidOut * devicePixelRatio) / devicePixelRatio;
+    return this.inPane({ x: event.clientX - drawnAt(left), y: event.clientY - drawnAt(top) });
   }
 
   /** Zoom so that the tissue under `screen` stays there. */

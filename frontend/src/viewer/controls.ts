@@ -45,6 +45,7 @@ export function magnificationButtons(viewer: Viewer): HTMLElement {
     const text = name(viewer.magnification);
     if (present.textContent === text) return;
     present.textContent = text;
+    present.style.visibility = powers.map(name).includes(text) ? "hidden" : "";
     for (const each of buttons) each.ariaPressed = String(each.textContent === text);
   });
   return group;

@@ -3,7 +3,8 @@ import { grown, intersection, toScreen, visibleRect, type Frame, type Point, typ
 
 /** How far beyond the pane a sheet is painted, and tiles are loaded, for panning. In screen pixels. */
 export const RESERVE = 200;
-const REST_MS = 80;
+/** Screen pixels below which a shift is only rounding. */
+const SAME = 1e-6;
 
 type Painter = (context: CanvasRenderingContext2D, frame: Frame) => void;
 
@@ -24,13 +25,8 @@ export class Sheet {
   readonly canvas: HTMLCanvasElement;
   private painted: { frame: Frame; reserve: number; ratio: number } | null = null;
   private shown: Frame | null = null;
-  private resting = 0;
 
-  /** `askForRepaint` is called when a pan has come to rest between two device pixels. */
-  constructor(
-    className: string,
-    private readonly askForRepaint: () => void,
-  ) {
+  constructor(className: string) {
     this.canvas = make("canvas", className);
   }
 
@@ -48,15 +44,11 @@ export class Sheet {
     const step = shiftBetween(this.shown, frame);
     const shift = !stale && painted?.ratio === ratio ? shiftBetween(painted.frame, frame) : null;
     this.shown = frame;
-    clearTimeout(this.resting);
-    if (shift && Math.max(Math.abs(shift.x), Math.abs(shift.y)) <= painted!.reserve) {
-      const exact = { x: shift.x * ratio, y: shift.y * ratio };
-      const whole = { x: Math.round(exact.x), y: Math.round(exact.y) };
-      this.place(whole.x / ratio - painted!.reserve, whole.y / ratio - painted!.reserve);
-      if (Math.hypot(exact.x - whole.x, exact.y - whole.y) > 0.01) this.resting = setTimeout(this.askForRepaint, REST_MS);
+    if (shift && Math.max(Math.abs(shift.x), Math.abs(shift.y)) <= painted!.reserve + SAME) {
+      this.place(shift.x - painted!.reserve, shift.y - painted!.reserve);
       return;
     }
-    const reserve = step && (step.x || step.y || painted?.reserve) ? Math.floor(RESERVE * ratio) / ratio : 0;
+    const reserve = step && (Math.hypot(step.x, step.y) > SAME || painted?.reserve) ? Math.floor(RESERVE * ratio) / ratio : 0;
     const [width, height] = [frame.width + 2 * reserve, frame.height + 2 * reserve];
     this.painted = { frame, reserve, ratio };
     this.place(-reserve, -reserve);
@@ -64,6 +56,6 @@ export class Sheet {
   }
 
   private place(x: number, y: number): void {
-    this.canvas.style.translate = `${x}px ${y}px`;
+    this.canvas.style.translate = `${x.toFixed(4)}px ${y.toFixed(4)}px`;
   }
 }

@@ -30,14 +30,12 @@ const ARROWS: Record<string, Point> = {
 };
 
 class Pane {
-  readonly tissue: Sheet;
-  readonly marks: Sheet;
+  readonly tissue = new Sheet("viewer-tissue");
+  readonly marks = new Sheet("viewer-marks");
   readonly cursor = make("div", "viewer-cursor");
   readonly element: HTMLElement;
 
-  constructor(stain: Stain, repaint: (part: Part) => void) {
-    this.tissue = new Sheet("viewer-tissue", () => repaint("tissue"));
-    this.marks = new Sheet("viewer-marks", () => repaint("marks"));
+  constructor(stain: Stain) {
     const title = make("span", "viewer-title", STAIN_NAMES[stain]);
     this.element = make("div", "viewer-pane", this.tissue.canvas, this.marks.canvas, this.cursor, title);
   }
@@ -53,7 +51,7 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
   readonly tiles: TileStore;
 
   private readonly camera: Camera;
-  private readonly panes = (["he", "phh3"] as const).map((stain) => new Pane(stain, (part) => this.repaint(part)));
+  private readonly panes = [new Pane("he"), new Pane("phh3")];
   private readonly decorations: Decoration[] = [];
   private shownMarks: readonly Mark[] = [];
   private overlayOpacity = 0;
