@@ -10,7 +10,7 @@ import numpy as np
 
 from mitostudy.imaging.arrays import Mask, Pixels
 from mitostudy.imaging.region import Region
-from mitostudy.imaging.slide import Slide, without_coverage
+from mitostudy.imaging.slide import Slide, with_coverage, without_coverage
 from mitostudy.imaging.tiles import TILE
 from mitostudy.imaging.transform import Transform
 from mitostudy.imaging.warp import read_warped
@@ -56,7 +56,7 @@ def read_with_absence(he: Slide, phh3: Slide, transform: Transform, he_region: R
     lost_here = cv2.resize(lost * np.uint8(255), None, fx=step, fy=step)[he_region.within(around)] > 127
     # Whatever the reduced image missed, no pixel with stain in it is covered.
     lost_here &= _darkest(pixels) >= GLASS_BRIGHTNESS - 3 * GLASS_CONTRAST
-    pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA) if pixels.shape[2] == 3 else pixels
+    pixels = with_coverage(pixels)
     pixels[..., 3][lost_here] = 0
     return pixels
 

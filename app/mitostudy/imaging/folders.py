@@ -13,6 +13,8 @@ from mitostudy.imaging.errors import DamagedSlide, SlideError, SlideTooLarge, Un
 
 MAX_INDEX_BYTES = 2**20  # OpenSlide's own limit for Slidedat.ini
 ZIP_RATIO_FREE_BYTES = 64 * 2**20  # a small file may expand by any ratio
+OUTSIDE = "The slide refers to a file outside its own folder, which is not allowed."
+DICOM_SERIES = re.compile(rb"\x20\x00\x0e\x00UI..([\d.]+)", re.DOTALL)  # the element (0020,000E)
 SIGNATURES = {
     "TIFF": re.compile(rb"II[*+]\x00|MM\x00[*+]"),
     "PNG": re.compile(rb"\x89PNG\r\n\x1a\n"),
@@ -33,10 +35,6 @@ def signature(path: Path) -> str | None:
     return next((name for name, pattern in SIGNATURES.items() if pattern.match(head)), None)
 
 
-def is_tiff(path: Path) -> bool:
-    return signature(path) == "TIFF"
-
-
 def inside(folder: Path, name: str | Path) -> Path:
     """The path of a name in a folder, refused if it leads out by `..`, an absolute path or a link."""
     path = folder / name
@@ -45,7 +43,7 @@ def inside(folder: Path, name: str | Path) -> Path:
     except (ValueError, RuntimeError, OSError):  # a null byte, a loop of links, a name too long
         stays = False
     if not stays:
-        raise SlideError("The slide refers to a file outside its own folder, which is not allowed.")
+        raise SlideError(OUTSIDE)
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise SlideError("The slide refers to something that is not an ordinary file.")
     return path
@@ -54,7 +52,9 @@ def inside(folder: Path, name: str | Path) -> Path:
 def mirax_folder(path: Path) -> Path | None:
     """The data folder, if this is an MRXS. The file itself is only a JPEG preview, with the folder's name."""
     folder = path.with_suffix("")
-    if not (folder / "Slidedat.ini").exists() or (path.suffix.lower() != ".mrxs" and signature(path) != "JPEG"):
+    if not (folder / "Slidedat.ini").exists():
+        return None
+    if path.suffix.lower() != ".mrxs" and (signature(path) != "JPEG" or path.with_suffix(".mrxs").exists()):
         return None
     return inside(path.parent, folder.name)
 
@@ -73,20 +73,21 @@ def _named_parts(index: Path, keys: str) -> list[Path]:
         raise DamagedSlide("The slide's index file is too large to be one.")
     text = index.read_bytes().decode("utf-8-sig", errors="surrogateescape")
     names = [name.strip() for name in re.findall(rf"^[^\S\n]*(?:{keys})[^\S\n]*=(.*)$", text, re.MULTILINE)]
-    if any("\\" in name for name in names):  # OpenSlide would read an escape, and so another name than is checked here
-        raise SlideError("The slide's index file names a part with a backslash, which is not allowed.")
+    if any(re.search(r"[/\\]", name) for name in names):
+        raise SlideError(OUTSIDE)
+    check_neighbours(index)
     return [inside(index.parent, name) for name in names if name]
 
 
 def check_neighbours(path: Path) -> None:
-    """OpenSlide opens every file beside a DICOM file, in search of the other levels."""
+    """No file beside this one may be a link that leads out: OpenSlide would follow it."""
     for neighbour in path.parent.iterdir():
         if neighbour.is_symlink() and neighbour.is_file():
             inside(path.parent, neighbour.name)
 
 
 def find_slides(folder: Path) -> list[Path]:
-    """The file to open for each slide in a folder and below it. A folder of DICOM files counts as one slide.
+    """The file to open for each slide in a folder and below it. The DICOM files of one series count as one slide.
 
     Parts of slides, hidden files, files that are no images and links that lead out of the folder are passed over.
     """
@@ -105,14 +106,21 @@ def find_slides(folder: Path) -> list[Path]:
             for entry, kind in kinds.items()
             if entry.suffix.lower() == ".mrxs" or (kind not in (None, "ZIP", "DICOM") and entry not in parts)
         ]
-        if levels := [entry for entry, kind in kinds.items() if kind == "DICOM"]:
-            slides.append(max(levels, key=lambda level: level.stat().st_size))
+        levels = [entry for entry, kind in kinds.items() if kind == "DICOM" and entry.name != "DICOMDIR"]
+        largest = {_dicom_series(level): level for level in sorted(levels, key=lambda level: level.stat().st_size)}
+        slides += sorted(largest.values())
         for entry in entries:
             if entry.is_dir() and not entry.is_symlink() and not (entry / "Slidedat.ini").exists():
                 slides += search(entry)
         return slides
 
     return [] if (folder / "Slidedat.ini").exists() else search(folder)
+
+
+def _dicom_series(path: Path) -> bytes:
+    with path.open("rb") as file:
+        # The series that a file refers to come before its own.
+        return b"".join(DICOM_SERIES.findall(file.read(2**16))[-1:])
 
 
 def find_slide(folder: Path) -> Path:

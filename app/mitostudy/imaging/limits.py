@@ -8,7 +8,8 @@ MAX_MPP = 10.0
 MAX_SLIDE_SIDE = 1_000_000
 MAX_SLIDE_PIXELS = 200_000_000_000
 MAX_FRAME_PIXELS = 10_000_000_000
-MAX_DECODED_BYTES = 500_000_000  # of whatever must be decoded in one piece: a PNG, a JPEG, a TIFF's strip or tile
+MAX_DECODED_BYTES = 400_000_000  # of what must be decoded in one piece: a PNG, a JPEG, a TIFF's strip
+MAX_TILE_BYTES = 70_000_000  # of a TIFF's tile, of which several are held at once
 MAX_READ_PIXELS = 100_000_000  # of one array handed to a caller
 
 MAX_ZIP_FILES = 10_000
@@ -37,9 +38,9 @@ def check_frame_size(width: int, height: int) -> None:
         )
 
 
-def check_decoded_size(size: int) -> None:
-    if size > MAX_DECODED_BYTES:
+def check_decoded_size(size: int, limit: int = MAX_DECODED_BYTES) -> None:
+    if size > limit:
         raise SlideTooLarge(
-            f"The image would have to be decoded in one piece of {size // 10**6:,} MB, and the limit is "
-            f"{MAX_DECODED_BYTES // 10**6} MB. Save it as a tiled TIFF."
+            f"The image would have to be decoded in pieces of {size // 10**6:,} MB, and the limit is "
+            f"{limit // 10**6} MB. Save it as a TIFF with small tiles."
         )

@@ -13,10 +13,10 @@ import numpy as np
 
 from mitostudy.errors import InputError
 from mitostudy.imaging.absence import hatched, read_with_absence
-from mitostudy.imaging.arrays import Pixels, paste
+from mitostudy.imaging.arrays import Pixels
 from mitostudy.imaging.limits import check_frame_size
 from mitostudy.imaging.region import Region
-from mitostudy.imaging.slide import Slide
+from mitostudy.imaging.slide import Slide, paste
 from mitostudy.imaging.tiles import ENTRY, HEADER, MAGIC, TILE, Layout, encode_jpeg
 from mitostudy.imaging.transform import Transform
 from mitostudy.imaging.workers import Progress, in_parallel

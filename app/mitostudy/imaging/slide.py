@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from mitostudy.errors import InputError
-from mitostudy.imaging.arrays import Pixels, paste
+from mitostudy.imaging.arrays import Pixels
 from mitostudy.imaging.colour import ColourProfile
 from mitostudy.imaging.errors import DamagedSlide, SlideError, SlideTooLarge, UnsupportedSlide
 from mitostudy.imaging.folders import find_slide, signature
@@ -164,15 +164,15 @@ class Slide:
         stored = self.info.downsamples[number]
         step = downsample / stored
         parts = list(output.pieces(max(1, int(PIECE / max(1, step)))))
-        pixels = np.empty((output.height, output.width, 3), np.uint8)
+        pixels: Pixels = np.empty((output.height, output.width, 3), np.uint8)
         for part in parts:
             piece = self._resample(
                 number, region.x / stored + part.x * step, region.y / stored + part.y * step, step, part
             )
             if len(parts) == 1:
                 return piece
-            if piece.shape[2] > pixels.shape[2]:
-                pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA))
+            if piece.shape[2] == 4:
+                pixels = with_coverage(pixels)
             paste(pixels, part.within(output), piece)
         return pixels
 
@@ -181,11 +181,10 @@ class Slide:
         box = min(max(1, int(step)), PIECE // 4)
         if step == box and level_x.is_integer() and level_y.is_integer():
             return self._read_boxes(level, int(level_x), int(level_y), box, size.width, size.height)
-        x, y = math.floor(level_x) - box, math.floor(level_y) - box
+        x, y = (math.floor(start + step / 2 - 1.5 * box) for start in (level_x, level_y))
         scale = step / box
-        boxes = self._read_boxes(
-            level, x, y, box, math.ceil(size.width * scale) + 3, math.ceil(size.height * scale) + 3
-        )
+        columns, rows = (math.ceil((length - 1) * scale) + 4 for length in (size.width, size.height))
+        boxes = self._read_boxes(level, x, y, box, columns, rows)
         # OpenCV counts from the centre of the first pixel.
         to_boxes = [
             [scale, 0, (level_x - x) / box + (scale - 1) / 2],
@@ -204,7 +203,9 @@ class Slide:
         if held == level_region:
             return self._to_srgb(self._source.read(level, level_region))
         pixels = np.empty((level_region.height, level_region.width, 4), np.uint8)
-        pixels.view(np.uint32).fill(np.array([*self._source.background, 0], np.uint8).view(np.uint32)[0])
+        cv2.rectangle(
+            pixels, (0, 0, level_region.width, level_region.height), (*self._source.background, 0), cv2.FILLED
+        )
         if held:
             paste(pixels, held.within(level_region), self._to_srgb(self._source.read(level, held)))
         return pixels
@@ -218,6 +219,15 @@ class Slide:
         opacity = alpha.astype(np.float32) / 255
         background = np.full_like(rgb, self._source.background)
         return np.dstack([cv2.blendLinear(rgb, background, opacity, 1 - opacity), alpha])
+
+
+def paste(target: Pixels, where: tuple[slice, slice], piece: Pixels) -> None:
+    """Copy a piece into a larger image. If that records coverage and the piece does not, the piece is all covered."""
+    target[where] = with_coverage(piece) if target.shape[2] == 4 else piece
+
+
+def with_coverage(pixels: Pixels) -> Pixels:
+    return pixels if pixels.shape[2] == 4 else cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
 
 
 def without_coverage(pixels: Pixels) -> Pixels:

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from mitostudy.imaging.arrays import Floats, Pixels, paste
+from mitostudy.imaging.arrays import Floats, Pixels
 from mitostudy.imaging.region import Region
-from mitostudy.imaging.slide import Slide
+from mitostudy.imaging.slide import Slide, paste
 from mitostudy.imaging.transform import Transform
 
 PIECE = 1024
@@ -31,7 +31,7 @@ def read_warped(phh3: Slide, transform: Transform, he_region: Region, downsample
 def _sample(phh3: Slide, transform: Transform, he_x: Floats, he_y: Floats, downsample: float) -> Pixels:
     # The transform is bilinear between the field's grid lines, so mapping their crossings gives every pixel exactly.
     lines_x, lines_y = transform.field.node_lines() if transform.field else (np.empty(0), np.empty(0))
-    (knots_x, weights_x), (knots_y, weights_y) = _knots(he_x, lines_x), _knots(he_y, lines_y)
+    knots_x, knots_y = _knots(he_x, lines_x), _knots(he_y, lines_y)
     mapped = transform.map(np.stack(np.meshgrid(knots_x, knots_y), axis=-1))
 
     # A whole factor, so that the PHH3 is interpolated once only.
@@ -45,15 +45,23 @@ def _sample(phh3: Slide, transform: Transform, he_x: Floats, he_y: Floats, downs
 
     # OpenCV counts from the centre of the first pixel.
     in_source = (mapped / reduction - (window.x + 0.5, window.y + 0.5)).astype(np.float32)
-    map_x, map_y = (weights_y @ in_source[..., axis] @ weights_x.T for axis in (0, 1))
+    map_x, map_y = (_spread(_spread(in_source[..., axis].T, knots_x, he_x).T, knots_y, he_y) for axis in (0, 1))
     # Full resolution is what raters look at, and bilinear sampling would blur it.
     interpolation = cv2.INTER_CUBIC if downsample <= 1 else cv2.INTER_LINEAR
     return cv2.remap(source, map_x, map_y, interpolation, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _knots(positions: Floats, lines: Floats) -> tuple[Floats, Floats]:
-    """Where the mapping may bend along one axis, and each position's linear weights on those places."""
-    first, last = positions[0], positions[-1]
-    knots = np.unique(np.concatenate([[first, last], lines[(lines > first) & (lines < last)]]))
-    weights = np.stack([np.interp(positions, knots, unit) for unit in np.eye(len(knots))], axis=1)
-    return knots, weights.astype(np.float32)
+def _knots(positions: Floats, lines: Floats) -> Floats:
+    """Where the mapping may bend along one axis."""
+    first, last = positions[0], positions[-1] + 1
+    return np.concatenate([[first], lines[(lines > first) & (lines < last)], [last]])
+
+
+def _spread(values: Floats, knots: Floats, positions: Floats) -> Floats:
+    """Rows of values at the knots, interpolated to one row for each position."""
+    before = np.searchsorted(knots, positions, side="right") - 1
+    values = np.ascontiguousarray(values)
+    rows: Floats = np.diff(values, axis=0)[before]
+    rows *= ((positions - knots[before]) / np.diff(knots)[before]).astype(np.float32)[:, None]
+    rows += values[before]
+    return rows

@@ -12,7 +12,7 @@ from mitostudy.imaging.arrays import Floats
 from mitostudy.imaging.limits import MAX_MPP, MIN_MPP, is_plausible_mpp
 from mitostudy.imaging.quality import Quality
 from mitostudy.imaging.region import Region
-from mitostudy.imaging.registration.blocks import BLOCK, measure
+from mitostudy.imaging.registration.blocks import BLOCK, Blocks, measure
 from mitostudy.imaging.registration.fit import MAX_ANISOTROPY, fit
 from mitostudy.imaging.registration.landmarks import checked_landmarks, landmark_error, landmark_proposals
 from mitostudy.imaging.registration.search import proposals
@@ -27,6 +27,8 @@ CONTEXT = 10 * BLOCK  # low-power passes look at this much around a small region
 BLOCKS_TO_SCREEN, BLOCKS_AT_LOW_POWER, BLOCKS_TO_FIT, BLOCKS_TO_CHECK = 250, 700, 3500, 2000
 WORTH_FOLLOWING = 0.12  # shares of matching blocks
 SURELY_RIGHT = 0.6
+MIN_GAIN = 0.01
+MAX_ROUNDS = 4  # at one downsample
 
 
 @dataclass(frozen=True)
@@ -144,30 +146,40 @@ class _Pair:
 
     def _refined(self, transform: Transform) -> Transform:
         finest = self._downsamples[-1]
-        # The working downsample comes twice: blocks match more exactly once the warp inside them is gone.
-        passes = [(downsample, BLOCKS_AT_LOW_POWER) for downsample in self._downsamples] + [(finest, BLOCKS_TO_FIT)]
+        low_power = self._downsamples[:-1] or [finest]
+        passes = [(downsample, BLOCKS_AT_LOW_POWER) for downsample in low_power] + [(finest, BLOCKS_TO_FIT)]
         for downsample, most in passes:
-            self._advance()
             margin = max(BLOCK * downsample, (CONTEXT * downsample - min(self._region.width, self._region.height)) // 2)
             window = self._region.grown(margin).intersection(self._he.info.bounds) or self._region
-            blocks = measure(self._he, self._phh3, transform, window, downsample, most)
-            if blocks.share >= WORTH_FOLLOWING:
-                he_points = blocks.he_points[blocks.matched]
-                transform = fit(
-                    he_points,
-                    transform.map(he_points + blocks.offsets[blocks.matched]),
-                    np.minimum(1, 2 * blocks.correlations[blocks.matched]) ** 2,
-                    prior=transform,
-                    window=window,
-                    spacing=blocks.spacing,
-                    tolerance=downsample,
-                    max_anisotropy=self._max_anisotropy,
-                )
+            # Where tissue moved further than a block searches, each round's fit brings some more of it within reach.
+            share = WORTH_FOLLOWING
+            for _ in range(MAX_ROUNDS):
+                self._advance()
+                blocks = measure(self._he, self._phh3, transform, window, downsample, most)
+                if blocks.share < share:
+                    break
+                transform = self._corrected(transform, blocks, window)
+                share = blocks.share + MIN_GAIN
+                if share > 1 - MIN_GAIN:
+                    break
         return transform
+
+    def _corrected(self, transform: Transform, blocks: Blocks, window: Region) -> Transform:
+        he_points = blocks.he_points[blocks.matched]
+        return fit(
+            he_points,
+            transform.map(he_points + blocks.offsets[blocks.matched]),
+            np.minimum(1, 2 * blocks.correlations[blocks.matched]) ** 2,
+            prior=transform,
+            window=window,
+            spacing=blocks.spacing,
+            tolerance=blocks.downsample,
+            max_anisotropy=self._max_anisotropy,
+        )
 
     def _advance(self) -> None:
         """How many steps a pair will take is not known beforehand, so each takes a share of what remains."""
-        self._done += (1 - self._done) * 0.15
+        self._done += (1 - self._done) * 0.12
         if self._progress:
             self._progress(self._done)
 

@@ -21,7 +21,7 @@ class Texture:
 def texture(pixels: Pixels, scale: float = 4) -> Texture:
     """Detail finer than `scale` pixels in the red channel, which haematoxylin and DAB absorb and eosin hardly does."""
     red = cv2.extractChannel(pixels, 0).astype(np.float32)
-    scanned = np.ones_like(red) if pixels.shape[2] == 3 else (pixels[..., 3] == 255).astype(np.float32)
+    scanned = np.ones_like(red) if pixels.shape[2] == 3 else (pixels[..., 3] > 240).astype(np.float32)
     if scanned.all():
         surround = _blur(red, scale)
     else:

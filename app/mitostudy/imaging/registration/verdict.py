@@ -1,7 +1,9 @@
 """Judging a transform by the offsets that are left."""
 
 import numpy as np
+from scipy import ndimage
 
+from mitostudy.imaging.arrays import Mask
 from mitostudy.imaging.quality import Quality, QualityMap
 from mitostudy.imaging.region import Region
 from mitostudy.imaging.registration.blocks import Blocks
@@ -13,6 +15,7 @@ TOLERANCE_PX = 5  # where the resolution is unknown: the same at 20x, and strict
 MAX_MPP = 2.0
 MIN_BLOCKS = 12
 MIN_MATCHED = 0.8
+MAX_POOR_PATCH = 0.05  # the share of the tissue in one connected patch
 MIN_COVERED = 0.5
 SAME_TISSUE = 0.3  # the share of blocks that match at low power
 
@@ -47,6 +50,13 @@ def judge(blocks: Blocks, transform: Transform, region: Region, mpp: float | Non
         )
     elif matched < MIN_MATCHED:
         reason = f"The same cells were found, but they coincide in only {matched:.0%} of the tissue."
+    elif (patch := _largest_patch((blocks.compared & ~good).reshape(blocks.shape))) > max(
+        MIN_BLOCKS, MAX_POOR_PATCH * compared
+    ):
+        reason = (
+            f"The cells coincide except in one patch, which is {patch / compared:.0%} of the tissue. "
+            "It may be torn, folded or out of focus."
+        )
     elif stretch > MAX_STRETCH:
         reason = f"The transform stretches the tissue by {stretch:.0%}, which would reshape cells."
 
@@ -76,6 +86,11 @@ def judge(blocks: Blocks, transform: Transform, region: Region, mpp: float | Non
             ],
         ),
     )
+
+
+def _largest_patch(cells: Mask) -> int:
+    labels, _ = ndimage.label(cells)
+    return int(np.bincount(labels[cells], minlength=1).max())
 
 
 def _rounded(pixels: float | None, unit: float | None) -> float | None:

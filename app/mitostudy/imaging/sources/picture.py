@@ -37,7 +37,7 @@ class PictureSource(Source):
             samples = 4 if header.has_transparency_data else 3
             # A progressive JPEG is held as 16-bit coefficients beside its pixels.
             sample_bytes = 2 if header.info.get("progressive") else self.bits // 8
-            check_decoded_size(header.width * header.height * samples * sample_bytes)
+            check_decoded_size(max(len(data), header.width * header.height * samples * sample_bytes))
             # libjpeg would fill the lost rows with grey and say nothing.
             last_scan = data.rfind(b"\xff\xda") if format == "JPEG" else 0
             if data.rfind(b"\xff\xd9" if format == "JPEG" else b"IEND", max(0, last_scan)) < 0:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 from typing import Any
 
 import cv2
@@ -33,6 +34,7 @@ class Rows:
         self._shape, self._dtype = shape, dtype
         self._row_bytes = shape[1] * shape[2] * dtype.itemsize
         self._file = self._array = None
+        self._lock = threading.Lock()
         if shape[0] * self._row_bytes <= IN_MEMORY_BYTES:
             self._array = np.empty(shape, dtype)
         else:
@@ -48,11 +50,11 @@ class Rows:
         return rows
 
     def write(self, y: int, samples: NDArray[Any]) -> None:
-        """Not for two threads at once."""
         if self._file:
-            self._file.seek(y * self._row_bytes)
-            self._file.write(np.ascontiguousarray(samples).data)
-            self._file.flush()
+            with self._lock:
+                self._file.seek(y * self._row_bytes)
+                self._file.write(np.ascontiguousarray(samples).data)
+                self._file.flush()
         elif self._array is not None:
             self._array[y : y + len(samples)] = samples
 
@@ -60,7 +62,7 @@ class Rows:
         if self._file:
             return read_raw(self._file.fileno(), 0, self._shape, self._dtype, region)
         assert self._array is not None
-        return self._array[region.y : region.bottom, region.x : region.right]
+        return self._array[region.y : region.bottom, region.x : region.right].copy()
 
     def close(self) -> None:
         self._array = None

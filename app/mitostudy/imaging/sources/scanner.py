@@ -12,12 +12,14 @@ import tifffile
 
 from mitostudy.imaging.arrays import Pixels
 from mitostudy.imaging.errors import DamagedSlide
-from mitostudy.imaging.folders import check_neighbours, hamamatsu_parts, is_tiff, mirax_folder, mirax_parts
+from mitostudy.imaging.folders import check_neighbours, hamamatsu_parts, mirax_folder, mirax_parts, signature
 from mitostudy.imaging.region import Region
 from mitostudy.imaging.sources.base import Source, decoding, levels_of
-from mitostudy.imaging.sources.tiff import NDPI_FILTER_TAG, check_complete, open_tiff
+from mitostudy.imaging.sources.tiff import open_tiff
+from mitostudy.imaging.sources.tiff_plane import check_complete
 
 CACHE_BYTES = 64 * 2**20
+NDPI_FILTER_TAG = 65434  # names the fluorescence filter set
 FORMATS = {"aperio": "Aperio SVS", "dicom": "DICOM", "mirax": "3DHistech MRXS", "zeiss": "Zeiss CZI"}
 
 
@@ -43,7 +45,7 @@ class ScannerSource(Source):
                     self._path.with_suffix("").symlink_to(folder)
             elif vendor == "dicom":
                 check_neighbours(path)
-            elif is_tiff(path):
+            elif signature(path) == "TIFF":
                 self._read_tiff_tags(ndpi=vendor == "hamamatsu")
             elif vendor == "hamamatsu":
                 self.format = "Hamamatsu VMS or VMU"
@@ -60,10 +62,11 @@ class ScannerSource(Source):
         with self._path.open("rb") as file, decoding("slide"), open_tiff(file, ndpi=ndpi) as tiff:
             if ndpi:
                 self.format = "Hamamatsu NDPI"
-                if NDPI_FILTER_TAG in tiff.pages.first.tags:
+                if tiff.pages.first.tags.valueof(NDPI_FILTER_TAG):
                     self.kind = "fluorescence"
+                return  # each directory follows its pixels, so OpenSlide notices a file that is cut short
             for page in tiff.pages:
-                if isinstance(page, tifffile.TiffPage) and page.is_tiled and not ndpi:
+                if isinstance(page, tifffile.TiffPage) and page.is_tiled:
                     check_complete(page, tiff.filehandle.size)
 
     def _open(self) -> openslide.OpenSlide:

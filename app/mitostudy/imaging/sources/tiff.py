@@ -1,27 +1,23 @@
 """TIFFs that are no scanner's own format: flat, tiled, pyramidal, ImageJ's and OME."""
 
-import math
-import os
-import threading
+import re
 from contextlib import ExitStack
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from mitostudy.imaging.arrays import Pixels
 from mitostudy.imaging.errors import DamagedSlide, UnsupportedSlide
-from mitostudy.imaging.limits import check_decoded_size, check_slide_size
+from mitostudy.imaging.limits import check_slide_size
 from mitostudy.imaging.region import Region
 from mitostudy.imaging.sources.base import CUT_SHORT, Source, decoding, levels_of
-from mitostudy.imaging.sources.samples import Rows, read_raw, to_colour, white_level
+from mitostudy.imaging.sources.samples import to_colour, white_level
+from mitostudy.imaging.sources.tiff_plane import Plane
 
-TILE_CACHE_BYTES = 32 * 2**20
 MICRONS = {
     "nm": 1e-3,
     "µm": 1,
@@ -36,19 +32,12 @@ MICRONS = {
 }
 RESOLUTION_UNIT_MICRONS = {2: 25_400, 3: 10_000, 4: 1_000, 5: 1}
 AXES = {"C": "channels", "Z": "focal planes", "T": "time points"}
-NDPI_FILTER_TAG = 65434
 
 
 def open_tiff(file: BinaryIO, *, ndpi: bool = False) -> tifffile.TiffFile:
-    """tifffile would take an .ndpi extension at its word, and follow OME metadata into other files."""
-    flags: dict[str, Any] = {"is_ndpi": True} if ndpi else {}
+    """tifffile would take an .ndpi extension at its word, and follow OME or Micro-Manager metadata into other files."""
+    flags: dict[str, Any] = {"is_mmstack": False, "is_ndtiff": False} | ({"is_ndpi": True} if ndpi else {})
     return tifffile.TiffFile(file, name="slide.ndpi" if ndpi else "slide.tif", _multifile=False, **flags)
-
-
-def check_complete(page: tifffile.TiffPage, file_size: int) -> None:
-    offsets, lengths = np.array(page.dataoffsets, np.uint64), np.array(page.databytecounts, np.uint64)
-    if len(offsets) != math.prod(page.chunked) or len(offsets) != len(lengths) or (offsets + lengths).max() > file_size:
-        raise DamagedSlide(CUT_SHORT)
 
 
 class TiffSource(Source):
@@ -57,16 +46,18 @@ class TiffSource(Source):
             file = stack.enter_context(path.open("rb"))
             tiff = stack.enter_context(open_tiff(file))
             # A scanner's file comes here only when OpenSlide could not follow its directories.
-            if not tiff.pages or tiff.pages.first.is_ndpi:
+            if not tiff.pages or (first := tiff.pages.first).is_ndpi or (first.is_svs and first.is_tiled):
                 raise DamagedSlide(CUT_SHORT)
             # Labels and overviews are further, smaller series.
             number, series = max(enumerate(tiff.series), key=lambda item: item[1].keyframe.size)
             page = series.keyframe
             check_slide_size(page.imagewidth, page.imagelength)
+            if (rivals := sum(other.keyframe.size > 0.6 * page.size for other in tiff.series)) > 1:
+                raise UnsupportedSlide(f"The file holds {rivals} images of like size. Export the one that is wanted.")
             _refuse_stacks(series)
             _refuse_unreadable_samples(page)
             pages = [level.keyframe for level in series.levels]
-            self._planes = [_Plane(level, file.fileno()) for level in pages]
+            self._planes = [Plane(level, file.fileno()) for level in pages]
             for plane in self._planes:
                 stack.callback(plane.close)
             self.format = "OME-TIFF" if tiff.is_ome else "TIFF"
@@ -113,83 +104,6 @@ class TiffSource(Source):
         self._resources.close()
 
 
-class _Plane:
-    """The stored samples of one level."""
-
-    def __init__(self, page: tifffile.TiffPage, descriptor: int) -> None:
-        assert page.dtype is not None
-        self._page, self._descriptor, self._dtype = page, descriptor, page.dtype
-        self._whole = Region(0, 0, page.imagewidth, page.imagelength)
-        self._cell = (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
-        self._columns = math.ceil(page.imagewidth / self._cell[0])
-        self._cells = self._columns * math.ceil(page.imagelength / self._cell[1])
-        self._separate, _, _, _, self._interleaved = page.shaped
-        self._raw = page.is_final and not page.is_tiled
-        cell_bytes = math.prod(self._cell) * page.samplesperpixel * page.dtype.itemsize
-        if not self._raw:
-            check_decoded_size(cell_bytes * 2)  # as decoded, and as read from the file
-        check_complete(page, os.fstat(descriptor).st_size)
-        self._decode_segment = page.decode
-        self._tile = lru_cache(max(1, TILE_CACHE_BYTES // cell_bytes))(self._decode)
-        self._lock = threading.Lock()
-        self._decoded_strips: set[int] = set()
-        self._rows: Rows | None = None
-
-    def read(self, region: Region) -> NDArray[Any]:
-        if self._raw:
-            return self._read_raw(region)
-        if not self._page.is_tiled:
-            return self._read_strips(region)
-        samples = np.empty((region.height, region.width, self._page.samplesperpixel), self._dtype)
-        for cell in region.cells(*self._cell):
-            if shared := cell.intersection(region):
-                samples[shared.within(region)] = self._tile(self._index(cell))[shared.within(cell)]
-        return samples
-
-    def unscanned(self, region: Region) -> list[Region]:
-        """The parts of a region for which a sparse file stores nothing."""
-        empty = (cell for cell in region.cells(*self._cell) if not self._page.databytecounts[self._index(cell)])
-        return [gap for cell in empty if (gap := cell.intersection(region))]
-
-    def _index(self, cell: Region) -> int:
-        return cell.y // cell.height * self._columns + cell.x // cell.width
-
-    def _read_raw(self, region: Region) -> NDArray[Any]:
-        shape = (self._whole.height, self._whole.width, self._interleaved)
-        dtype = self._dtype.newbyteorder(self._page.parent.byteorder)
-        offsets = self._page.dataoffsets[:: self._cells]
-        return _interleave([read_raw(self._descriptor, offset, shape, dtype, region) for offset in offsets])
-
-    def _read_strips(self, region: Region) -> NDArray[Any]:
-        """A strip spans the image, so each is decoded once and kept, whatever the order of the reads."""
-        with self._lock:
-            if self._rows is None:
-                self._rows = Rows((self._whole.height, self._whole.width, self._page.samplesperpixel), self._dtype)
-            for strip in region.cells(*self._cell):
-                if strip.y not in self._decoded_strips:
-                    self._rows.write(strip.y, self._decode(self._index(strip))[: self._whole.height - strip.y])
-                    self._decoded_strips.add(strip.y)
-        return self._rows.read(region)
-
-    def _decode(self, cell: int) -> NDArray[Any]:
-        page = self._page
-        planes = []
-        for index in range(cell, self._cells * self._separate, self._cells):
-            data = os.pread(self._descriptor, page.databytecounts[index], page.dataoffsets[index]) or None
-            segment, _, shape = self._decode_segment(data, index, jpegtables=page.jpegtables)
-            planes.append(np.zeros(shape[1:], self._dtype) if segment is None else segment[0])
-        return _interleave(planes)
-
-    def close(self) -> None:
-        self._tile.cache_clear()
-        if self._rows:
-            self._rows.close()
-
-
-def _interleave(planes: list[NDArray[Any]]) -> NDArray[Any]:
-    return planes[0] if len(planes) == 1 else np.dstack(planes)
-
-
 def _refuse_stacks(series: tifffile.TiffPageSeries) -> None:
     counts = dict(zip(series.axes, series.shape, strict=True))
     page = series.keyframe
@@ -233,6 +147,8 @@ def _resolution(tiff: tifffile.TiffFile, series: int, page: tifffile.TiffPage) -
                 for axis in "XY"
             )
             return x, y
+    if page.description.startswith("Aperio") and (stated := re.search(r"\|MPP = (\d*\.?\d+)(\||$)", page.description)):
+        return float(stated[1]), float(stated[1])  # a region that ImageScope exported
     unit = MICRONS.get((tiff.imagej_metadata or {}).get("unit", "")) or RESOLUTION_UNIT_MICRONS.get(page.resolutionunit)
     (x_pixels, x_units), (y_pixels, y_units) = (
         page.tags.valueof(tag, (0, 1)) for tag in ("XResolution", "YResolution")
