@@ -91,11 +91,32 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=True),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("info", sa.JSON(), nullable=True),
+        sa.Column("mpp_x", sa.Double(), nullable=True),
+        sa.Column("mpp_y", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_slide_owner_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_slide")),
     )
     op.create_index(op.f("ix_slide_fingerprint"), "slide", ["fingerprint"], unique=False)
+    op.create_index(op.f("ix_slide_folder"), "slide", ["folder"], unique=False)
     op.create_index(op.f("ix_slide_owner_id"), "slide", ["owner_id"], unique=False)
+    op.create_table(
+        "upload",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_upload_owner_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_upload")),
+    )
+    op.create_index(op.f("ix_upload_owner_id"), "upload", ["owner_id"], unique=False)
     op.create_table(
         "slide_case",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -107,6 +128,9 @@ def upgrade() -> None:
         sa.Column("phh3_slide_id", sa.Integer(), nullable=True),
         sa.Column("he_state", sa.String(20), nullable=False),
         sa.Column("phh3_state", sa.String(20), nullable=False),
+        sa.Column("he_error", sa.Text(), nullable=True),
+        sa.Column("phh3_error", sa.Text(), nullable=True),
+        sa.Column("is_whole", sa.Boolean(), nullable=False),
         sa.Column("slide_x", sa.Integer(), nullable=False),
         sa.Column("slide_y", sa.Integer(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=False),
@@ -114,6 +138,13 @@ def upgrade() -> None:
         sa.Column("margin", sa.Integer(), nullable=False),
         sa.Column("mpp_x", sa.Double(), nullable=False),
         sa.Column("mpp_y", sa.Double(), nullable=False),
+        sa.Column("is_aligned", sa.Boolean(), nullable=False),
+        sa.Column("landmarks", sa.JSON(), nullable=True),
+        sa.Column("transform", sa.JSON(), nullable=True),
+        sa.Column("quality", sa.JSON(), nullable=True),
+        sa.Column("error_um", sa.Double(), nullable=True),
+        sa.Column("accepted_at", sa.DateTime(), nullable=True),
+        sa.Column("key", sa.Text(), nullable=False),
         sa.Column("he_pyramid", sa.Text(), nullable=True),
         sa.Column("phh3_pyramid", sa.Text(), nullable=True),
         sa.Column("he_frozen_at", sa.DateTime(), nullable=True),
@@ -123,6 +154,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_slide_case_owner_id")),
         sa.ForeignKeyConstraint(["phh3_slide_id"], ["slide.id"], name=op.f("fk_slide_case_phh3_slide_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_slide_case")),
+        sa.UniqueConstraint("owner_id", "name", name=op.f("uq_slide_case_owner_id_name")),
     )
     op.create_index(op.f("ix_slide_case_he_slide_id"), "slide_case", ["he_slide_id"], unique=False)
     op.create_index(op.f("ix_slide_case_owner_id"), "slide_case", ["owner_id"], unique=False)
