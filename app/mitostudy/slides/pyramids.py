@@ -4,8 +4,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+from sqlalchemy.orm import Session
+
 from mitostudy.core.settings import settings
 from mitostudy.imaging.tiles import TILE, Layout, Pyramid
+from mitostudy.slides import store
 from mitostudy.slides.tables import Case
 
 Stain = Literal["he", "phh3"]
@@ -18,6 +21,15 @@ def pyramid_path(name: str) -> Path:
 @lru_cache(maxsize=256)
 def open_pyramid(name: str) -> Pyramid:
     return Pyramid(pyramid_path(name))
+
+
+def discard_pyramids(db: Session, case: Case, stain: Stain, keep: str | None = None) -> None:
+    """Free a stain's files after the commit, also the unfinished ones of jobs that were stopped."""
+    for path in pyramid_path(case.key).glob(f"*{stain}-*"):
+        if keep is None or path != pyramid_path(keep):
+            store.discard(db, path)
+            # An open file keeps its room on the disk.
+            store.after_commit(db, open_pyramid.cache_clear)
 
 
 def image_info(case: Case, tiles_url: str, *, with_phh3: bool) -> dict[str, Any]:

@@ -1,12 +1,40 @@
+import secrets
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from mitostudy.core import clock
 from mitostudy.core.database import Table
+from mitostudy.imaging.region import Region
+
+
+def _new_key() -> str:
+    return secrets.token_hex(16)
+
+
+class Upload(Table):
+    """A file on its way in. The row goes when the file becomes a slide, or a part of one."""
+
+    __tablename__ = "upload"
+
+    # As in the upload's address.
+    id: Mapped[str] = mapped_column(primary_key=True)
+    owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"), index=True)
+    # With the folders that it was dropped in.
+    name: Mapped[str]
+    size: Mapped[int] = mapped_column(BigInteger)
+    # The sender's own mark for this version of the file, so that no other is taken for its continuation.
+    version: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=clock.now)
+
+
+class SlideState(StrEnum):
+    OPENING = "opening"
+    READY = "ready"
+    FAILED = "failed"
 
 
 class Slide(Table):
@@ -18,6 +46,25 @@ class Slide(Table):
     # The same for copies of one scan, whoever brought them: it tells who else can open this slide.
     fingerprint: Mapped[str | None] = mapped_column(index=True)
     created_at: Mapped[datetime] = mapped_column(default=clock.now)
+
+    # Names this slide's previews in the store.
+    key: Mapped[str] = mapped_column(default=_new_key)
+    # The store's folder of the files that came with it. None for a slide that lies in the import folder.
+    folder: Mapped[str | None] = mapped_column(index=True)
+    path: Mapped[str]
+    state: Mapped[SlideState] = mapped_column(default=SlideState.OPENING)
+    error: Mapped[str | None]
+    # What opening it found: the fields of `SlideInfo`, and `file_bytes`.
+    info: Mapped[dict[str, Any] | None]
+    # The organiser's value, or else the file's if that is plausible.
+    mpp_x: Mapped[float | None]
+    mpp_y: Mapped[float | None]
+
+    @property
+    def bounds(self) -> Region:
+        """The scanned part of a slide that is ready."""
+        assert self.info
+        return Region(**self.info["bounds"])
 
 
 class HeState(StrEnum):
@@ -40,6 +87,7 @@ class Case(Table):
     """A region of an H&E slide, with the PHH3 of the same section if there is one. It belongs to no study."""
 
     __tablename__ = "slide_case"
+    __table_args__ = (UniqueConstraint("owner_id", "name"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"), index=True)
@@ -51,7 +99,12 @@ class Case(Table):
     phh3_slide_id: Mapped[int | None] = mapped_column(ForeignKey("slide.id"), index=True)
     he_state: Mapped[HeState] = mapped_column(default=HeState.PREPARING)
     phh3_state: Mapped[Phh3State] = mapped_column(default=Phh3State.NONE)
+    # Why a stain failed, or is held.
+    he_error: Mapped[str | None]
+    phh3_error: Mapped[str | None]
 
+    # The case is all of the slide's scanned part, and has no margin.
+    is_whole: Mapped[bool] = mapped_column(default=True)
     # The region in the H&E slide's level-0 pixels. These and the resolution are final once the H&E is ready.
     slide_x: Mapped[int] = mapped_column(default=0)
     slide_y: Mapped[int] = mapped_column(default=0)
@@ -62,6 +115,20 @@ class Case(Table):
     mpp_x: Mapped[float] = mapped_column(default=0.0)
     mpp_y: Mapped[float] = mapped_column(default=0.0)
 
+    # The organiser's word that the two images lie on each other as they are. It is checked all the same.
+    is_aligned: Mapped[bool] = mapped_column(default=False)
+    # {"pairs": [[he_x, he_y, phh3_x, phh3_y], ...]} in slide pixels, to register from instead of searching.
+    landmarks: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    # `Transform.to_data()` and `Quality.to_data()`. They are large, so lists do not load them.
+    transform: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    quality: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    # The quality's median error.
+    error_um: Mapped[float | None]
+    # When the organiser let a held pair through.
+    accepted_at: Mapped[datetime | None]
+
+    # Names this case's folder in the store.
+    key: Mapped[str] = mapped_column(default=_new_key)
     # File names in the store. Each cut gets a new one, so that an open file is never out of date.
     he_pyramid: Mapped[str | None]
     phh3_pyramid: Mapped[str | None]
@@ -69,3 +136,11 @@ class Case(Table):
     he_frozen_at: Mapped[datetime | None]
     phh3_frozen_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=clock.now)
+
+    @property
+    def region(self) -> Region:
+        return Region(self.slide_x, self.slide_y, self.width, self.height)
+
+    @property
+    def area_mm2(self) -> float:
+        return self.width * self.mpp_x * self.height * self.mpp_y / 1e6
