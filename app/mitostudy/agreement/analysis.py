@@ -75,7 +75,7 @@ def _phase_result(
     phase: Phase, study: StudyContext, label_sets: Sequence[LabelSet], consensuses: Sequence[LabelSet]
 ) -> PhaseResult:
     marks, tally, cutoff = phase.marks, phase.tally, phase.settings.cutoff
-    active = phase.finished.any(axis=1)
+    active = phase.finished.sum(axis=1) > 0
     by_case = mean_of_defined(ratios(tally.hits, tally.marks, tally.figures))
     over_cases = replace(Replicates.of(tally, obstacle=_NO_INTERVAL), whole=by_case)
     pairwise = pairwise_f1(phase.sites, phase.finished)[np.ix_(active, active)].tolist()
@@ -251,7 +251,7 @@ def _gaps(phases: Mapping[str, PhaseResult]) -> list[str]:
         for reference in phase.references:
             if reference.kind == "label set" and reference.cases_outside:
                 notes.append(
-                    f"{name}: cases that are no part of {reference.name}, and so not scored against it: "
+                    f"{name}: cases that are no part of “{reference.name}”, and so not scored against it: "
                     f"{listing(reference.cases_outside)}."
                 )
     return notes

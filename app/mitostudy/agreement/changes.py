@@ -71,7 +71,7 @@ def _across(phases: Sequence[Phase]) -> tuple[Floats, Ints, Ints, Bools]:
     which it is none, the largest cluster within the radius. What is left is joined among itself.
     """
     radius_um = phases[0].settings.radius_um
-    xy_um, case, votes = (np.concatenate([phase.clusters[part] for phase in phases]) for part in range(3))
+    xy_um, case, votes = map(np.concatenate, zip(*(phase.clusters for phase in phases), strict=True))
     is_figure = np.concatenate([phase.figures(phase.k) for phase in phases])
     source = np.repeat(np.arange(len(phases)), [len(phase.clusters[1]) for phase in phases])
     points = Points(xy_um, source, case)

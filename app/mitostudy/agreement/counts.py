@@ -24,12 +24,12 @@ def _comparable(phase: Phase, cases: Bools) -> tuple[Floats, bool]:
 def icc_reads(phase: Phase, among: Bools) -> tuple[Bools, Bools]:
     """Of the reads `among`: the included raters, and the cases that every one of them finished."""
     reads = phase.finished & among
-    raters = reads.any(axis=1)
+    raters = reads.sum(axis=1) > 0
     if phase.settings.icc_raters is None:
         raters &= 2 * reads.sum(axis=1) >= reads.any(axis=0).sum()
     else:
         raters &= np.isin(phase.marks.raters, phase.settings.icc_raters)
-    return raters, reads[raters].all(axis=0) & raters.any()
+    return raters, reads[raters].sum(axis=0) == max(1, raters.sum())
 
 
 def icc_of(phase: Phase, among: Bools) -> dict[str, Estimate]:

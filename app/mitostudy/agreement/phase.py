@@ -100,7 +100,8 @@ class Phase:
         return int(self.figures(k).sum()) if (self.readers >= k).any() else None
 
     def consensus(self) -> LabelSet:
-        xy_um, case, _ = (part[self.figures(self.k)] for part in self.clusters)
+        figures = self.figures(self.k)
+        xy_um, case = self.clusters[0][figures], self.clusters[1][figures]
         case_xy = xy_um / self.marks.mpp[case]
         order = np.lexsort((case_xy[:, 1], case_xy[:, 0], case))
         by_case = np.split(case_xy[order], np.searchsorted(case[order], np.arange(1, len(self.k))))

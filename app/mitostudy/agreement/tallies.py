@@ -73,7 +73,7 @@ def without_each_rater(sites: Sites, scored: Bools, k: Ints) -> tuple[Floats, bo
     all, plus what each one's absence changes, plus a correction at the sites that both marked.
     """
     site_case = sites.points.case[sites.start]
-    deciding = (sites.size >= k[site_case]) & scored.any(axis=0)[site_case]
+    deciding = (sites.size >= k[site_case]) & (scored.sum(axis=0) > 0)[site_case]
     site, rater = _raters_at(sites, deciding & ~sites.plain)
     size = sites.size.astype(np.float64)
     steps = np.where(size <= LARGEST_DENSE, size**2 * (size + 60), size * 50_000)

@@ -120,7 +120,7 @@ class Marks:
         phase_names, phase_codes = _encode(phase, phases or _phase_order(phase))
         rater_names, rater_codes = _encode(rater)
         case_names, case_codes = _encode(case)
-        marked = ~np.isnan(case_xy).any(axis=1)
+        marked = ~np.isnan(case_xy.sum(axis=1))
         mark_labels = [name or "" for name, is_mark in zip(label, marked.tolist(), strict=True) if is_mark]
         label_names, label_codes = _encode(mark_labels)
         shape = (len(phase_names), len(rater_names), len(case_names))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import xlsxwriter
+import xlsxwriter  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -140,8 +140,9 @@ def parse_table(data: bytes, name: str, required: Columns, optional: Columns | N
     is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
     tables = []
     nearest: tuple[list[str], list[str]] = (list(required), [])
+    broken: list[InputError] = []
     for part, rows in _sheets(data, name) if is_workbook else _splittings(data, name):
-        for number, row in islice(rows, HEADER_WITHIN_ROWS):
+        for number, row in _top(rows, broken):
             places = _places(row, wanted)
             missing = [column for column in required if column not in places]
             if not missing:
@@ -157,6 +158,8 @@ def parse_table(data: bytes, name: str, required: Columns, optional: Columns | N
     if tables:
         return tables[0][1]
     missing, found = nearest
+    if broken and len(missing) == len(required):
+        raise broken[0]
     if not found:
         raise InputError(f"{name} is empty. It needs the columns {', '.join(required)}.")
     raise InputError(
@@ -168,6 +171,14 @@ def parse_table(data: bytes, name: str, required: Columns, optional: Columns | N
 _Rows = Iterator[tuple[int, list[str]]]
 
 
+def _top(rows: _Rows, broken: list[InputError]) -> _Rows:
+    """The rows that may be the header. A broken quote here is set aside: the separator may just be the wrong one."""
+    try:
+        yield from islice(rows, HEADER_WITHIN_ROWS)
+    except InputError as error:
+        broken.append(error)
+
+
 def _splittings(data: bytes, name: str) -> Iterator[tuple[str, _Rows]]:
     """The text's rows under each usual separator, the likeliest first."""
     try:
@@ -177,12 +188,15 @@ def _splittings(data: bytes, name: str) -> Iterator[tuple[str, _Rows]]:
 
     def rows(separator: str) -> _Rows:
         number = 0
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for number, row in enumerate(reader, 1):
                 yield number, row
         except csv.Error:
-            raise InputError(f"{name}, row {number + 1}: a field is far too long. Is a quote left open?") from None
+            raise InputError(
+                f"{name}, row {number + 1}: a quote is left open or stands in the middle of a value, "
+                "or a value is far too long."
+            ) from None
 
     for separator in sorted(",;\t|", key=text[:4096].count, reverse=True):
         yield separator, rows(separator)
@@ -194,7 +208,11 @@ def _sheets(data: bytes, name: str) -> Iterator[tuple[str, _Rows]]:
             _refuse_huge_workbook(data, name)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for title in workbook.sheet_names:
-            cells = workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            sheet = workbook.get_sheet_by_name(title, load_merged_cells=data.startswith(b"PK"))
+            cells = sheet.to_python(skip_empty_area=False)
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                for row in cells[top + 1 : bottom + 1]:  # a cell merged down a column holds for all its rows
+                    row[left : left + 1] = cells[top][left : left + 1]
             yield title, enumerate(([_cell_text(cell) for cell in row] for row in cells), 1)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} cannot be opened as a workbook ({error}). Save it again as xlsx or CSV.") from None

@@ -19,6 +19,11 @@ def interval(bounds: tuple[float, float], digits: int = 3) -> str:
     return f"{number(bounds[0], digits)} to {number(bounds[1], digits)}"
 
 
+def spoken(phase: str) -> str:
+    """A phase's name for a sentence or a legend, where a bare “1” would say nothing."""
+    return f"phase {phase}" if phase.isdecimal() or len(phase) == 1 else phase
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -17,7 +17,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
-from mitostudy.agreement.report.blocks import Figure, number
+from mitostudy.agreement.report.blocks import Figure, number, spoken
 from mitostudy.agreement.report.sections import plotted_scores
 from mitostudy.agreement.report.tables import METRICS, PER_AREA, metrics, per_area
 from mitostudy.agreement.results import Analysis, Comparison
@@ -106,7 +106,7 @@ def _look(analysis: Analysis, phase: str) -> dict[str, Any]:
 def _legend(canvas: Canvas, entries: Iterable[tuple[Any, str]], **placing: Any) -> None:
     handles, names = zip(*entries, strict=True)
     placing = placing or {"loc": "upper center", "ncols": min(len(names), 5)}
-    canvas.legend(handles, [_short(name, 100 // max(3, placing.get("ncols", 4))) for name in names], **placing)
+    canvas.legend(handles, [_short(spoken(name), 100 // max(3, placing.get("ncols", 4))) for name in names], **placing)
 
 
 def _score_axis(axes: Axes, title: str, first: bool) -> None:
@@ -233,7 +233,7 @@ def _sweep(analysis: Analysis) -> Canvas:
 
 
 def _pairwise_f1(analysis: Analysis) -> Canvas:
-    phases = {name: phase.pairwise_f1 for name, phase in analysis.phases.items() if phase.n_raters > 1}
+    phases = {name: phase.pairwise_f1 for name, phase in analysis.phases.items() if phase.n_raters > 2}
     columns, rows = min(2, len(phases)), math.ceil(len(phases) / 2)
     canvas, panels = _panels(3.4 * rows, columns, rows, left=0.65, right=0.85, top=0.3, bottom=0.7, gap=0.25)
     for axes in panels[len(phases) :]:
@@ -249,7 +249,7 @@ def _pairwise_f1(analysis: Analysis) -> Canvas:
         axes.set(xlim=(-0.5, count - 1.5), ylim=(count - 0.5, 0.5))
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        axes.set_title(_short(name, 36))
+        axes.set_title(_short(spoken(name), 36))
         for row, column in np.argwhere(~np.isnan(values)) if count <= 13 else ():
             value = values[row, column]
             colour = "white" if value > 0.6 else _INK
@@ -318,7 +318,7 @@ def _bland_altman(analysis: Analysis, pair: Comparison) -> Canvas:
     ).T
     many = len(before) > 3000
     axes.axhline(0, color="#c4c8cf", lw=0.7, zorder=0)
-    size, alpha = (4, 0.1) if many else (16, 0.5)
+    size, alpha = (5, 0.25) if many else (16, 0.5)
     axes.scatter((before + after) / 2, after - before, s=size, alpha=alpha, lw=0, color=_COLOURS[0], rasterized=many)
     lines = [("Mean", own.bias or 0, "-")]
     if own.limits and own.limits[0] < own.limits[1]:
@@ -329,8 +329,10 @@ def _bland_altman(analysis: Analysis, pair: Comparison) -> Canvas:
             1.015, value, f"{name}: {number(value, 1)}", transform=axes.get_yaxis_transform(), va="center", size=8
         )
     unit = f" {PER_AREA}" if own.per_standard_area else ""
-    change = f"Change in count{unit}\n({_short(pair.later, 18)} − {_short(pair.earlier, 18)})"
+    change = f"Change in count{unit}\n({_short(spoken(pair.later), 18)} − {_short(spoken(pair.earlier), 18)})"
     axes.set(xlabel=f"Mean of the two counts{unit}", ylabel=change)
+    low, high = axes.get_ylim()
+    axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
     return canvas
 
 
@@ -340,8 +342,8 @@ def _gained_figures(_: Analysis, pair: Comparison) -> Canvas:
     counts = (own.marked_before_by_none, own.marked_before_by_few, own.marked_before_by_most)
     bars = axes.barh(("no rater", "few raters", "most raters"), counts, 0.65, color=_COLOURS[0])
     axes.bar_label(bars, [f"{count:,} ({100 * count / sum(counts):.0f} %)" for count in counts], padding=4)
-    axes.set(xlim=(0, 1.22 * max(counts)), xlabel=f"Consensus figures of {_short(pair.later, 50)}")
-    axes.set_ylabel(f"Marked in\n{_short(pair.earlier, 18)} by")
+    axes.set(xlim=(0, 1.22 * max(counts)), xlabel=f"Consensus figures of {_short(spoken(pair.later), 50)}")
+    axes.set_ylabel(f"Marked in\n{_short(spoken(pair.earlier), 18)} by")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.tick_params("y", length=0)
     axes.invert_yaxis()

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from mitostudy.agreement.icc import FORMS, HEADLINE
-from mitostudy.agreement.report.blocks import counted, interval, number
+from mitostudy.agreement.report.blocks import counted, interval, number, spoken
 from mitostudy.agreement.report.tables import ICC, PER_AREA, label_name
 from mitostudy.agreement.results import Analysis, Comparison, Estimate, Summary
 
@@ -12,12 +12,12 @@ def _stated(cell: Summary | Estimate, signed: bool = False) -> str:
     value = cell.mean if isinstance(cell, Summary) else cell.value
     if value is None:
         return f"not defined, because {cell.reason}"
-    return number(value, 2, signed) + (f" (95 % interval {interval(cell.ci, 2)})" if cell.ci else "")
+    return number(value, 2, signed) + (f" (95\u00a0% interval {interval(cell.ci, 2)})" if cell.ci else "")
 
 
 def findings(analysis: Analysis) -> str:
     sentences = [
-        f"In {name}, raters' mean F1 against the consensus of the others was {_stated(phase.f1)}; the {ICC} of their "
+        f"In {spoken(name)}, raters' mean F1 against the consensus of the others was {_stated(phase.f1)}; the {ICC} of their "
         f"counts was {_stated(phase.icc[HEADLINE])}."
         for name, phase in analysis.phases.items()
         if phase.n_reads
@@ -28,7 +28,8 @@ def findings(analysis: Analysis) -> str:
 
 
 def _change(pair: Comparison) -> str:
-    return f"The paired change in F1 from {pair.earlier} to {pair.later} was {_stated(pair.change.f1, signed=True)}."
+    change = _stated(pair.change.f1, signed=True)
+    return f"The paired change in F1 from {spoken(pair.earlier)} to {spoken(pair.later)} was {change}."
 
 
 def order_caveat(analysis: Analysis) -> str:

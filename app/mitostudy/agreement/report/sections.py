@@ -1,7 +1,7 @@
 """What the report says, and in which order. A part with nothing to show is left out."""
 
 from mitostudy.agreement.report import tables
-from mitostudy.agreement.report.blocks import Block, Figure, Items, Section, Table, Text, counted
+from mitostudy.agreement.report.blocks import Block, Figure, Items, Section, Table, Text, counted, spoken
 from mitostudy.agreement.report.methods import findings, methods, order_caveat
 from mitostudy.agreement.results import Analysis, Scoring
 
@@ -75,7 +75,7 @@ def _marks(analysis: Analysis) -> list[Block]:
         blocks += [Figure("sweep", "Scores by consensus threshold", caption), tables.sweep(analysis)]
     if any(phase.f1.n for phase in analysis.phases.values()):
         blocks.append(tables.mean_over_cases(analysis))
-    if any(phase.n_raters > 1 for phase in analysis.phases.values()):
+    if any(phase.n_raters > 2 for phase in analysis.phases.values()):
         caption = "On the cases that both finished. A blank pair is not defined, because they share no case with marks."
         blocks += [Figure("pairwise_f1", "F1 between every two raters", caption), tables.pairwise(analysis)]
     return blocks
@@ -121,7 +121,7 @@ def _changes(analysis: Analysis) -> list[Block]:
     figures = [
         Figure(
             "gained_figures",
-            f"Who had seen the consensus figures of {pair.later} in {pair.earlier}",
+            f"Who had seen the consensus figures of {spoken(pair.later)} in {spoken(pair.earlier)}",
             "On the reads that both phases have. Most is more than half of a case's raters.",
             index,
         )
@@ -145,7 +145,7 @@ def _further(analysis: Analysis) -> list[Block]:
 
 def _conduct(analysis: Analysis) -> list[Block]:
     study = analysis.study
-    aids = [f"{phase}: {', '.join(on) or 'none'}." for phase, on in (study.viewer_aids or {}).items()]
+    aids = [f"{spoken(phase)}: {', '.join(on) or 'none'}." for phase, on in (study.viewer_aids or {}).items()]
     return [
         Table("flow", "Flow of raters and cases", ("Stage", "Number"), study.flow),
         tables.flow(analysis),

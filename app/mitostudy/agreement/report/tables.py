@@ -7,7 +7,7 @@ from statistics import fmean, median
 from mitostudy.agreement.icc import FORMS, HEADLINE
 from mitostudy.agreement.inputs import STANDARD_AREA_MM2, ReadEffort
 from mitostudy.agreement.report.blocks import Table, Value
-from mitostudy.agreement.results import Analysis, Comparison, Estimate, Scores, Summary
+from mitostudy.agreement.results import Analysis, Comparison, Scores, Summary
 from mitostudy.exchange.marks import natural_order
 
 METRICS = ("F1", "Precision", "Recall")
@@ -273,8 +273,7 @@ def groups(analysis: Analysis) -> list[Table]:
         for rows, own in ((by_column, phase.by_case_column), (by_experience, phase.by_experience)):
             for group in own if phase.n_reads else ():
                 value = f"{group.column}: {group.value}" if rows is by_column else group.value
-                icc_value = group.icc if group.icc.value is None else Estimate(group.icc.value, group.icc.ci)
-                rows.append([value, name, group.f1.n, group.n_cases, *_bare(group), icc_value])
+                rows.append([value, name, group.f1.n, group.n_cases, *_bare(group), group.icc])
     for rows in (by_column, by_experience):
         rows.sort(key=lambda row: natural_order(str(row[0])))
     header = ("Group", "Phase", "Raters", "Cases", *METRICS, ICC)
@@ -286,12 +285,11 @@ def groups(analysis: Analysis) -> list[Table]:
 
 
 def flow(analysis: Analysis) -> Table:
+    possible = len(analysis.raters) * len(analysis.areas_mm2)
     rows: list[list[Value]] = [
-        [name, own.n_raters, len(own.cases), own.n_reads, len(analysis.raters) * len(analysis.areas_mm2) - own.n_reads]
+        [name, own.n_raters, len(own.cases), own.n_reads, possible - own.n_reads, own.n_marks, own.n_marks_not_counted]
         for name, own in analysis.phases.items()
     ]
-    for row, own in zip(rows, analysis.phases.values(), strict=True):
-        row += [own.n_marks, own.n_marks_not_counted]
     header = ("Phase", "Raters", "Cases", "Reads finished", "Reads missing", "Marks counted", "Marks not counted")
     return Table("reads", "Reads and marks in the analysis", header, rows)
 
