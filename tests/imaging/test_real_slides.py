@@ -64,7 +64,7 @@ def test_an_mrxs_opens_from_a_zip_and_in_capitals(tmp_path):
 
 
 def test_the_real_files_that_cannot_be_used_say_why():
-    with pytest.raises(UnsupportedSlide, match="fluorescence.*3 channels"):
+    with pytest.raises(UnsupportedSlide, match=r"fluorescence.*3 channels"):
         open_slide(SLIDES / "multi-channel-z-series.ome.tif")
     with pytest.raises(UnsupportedSlide, match="compression"):
         open_slide(SLIDES / "unopenable.tiff")
@@ -77,6 +77,6 @@ def test_the_real_files_that_cannot_be_used_say_why():
 def test_a_real_slide_that_is_cut_short_is_refused(tmp_path, name, kept):
     data = (SLIDES / name).read_bytes()
     (tmp_path / name).write_bytes(data[: int(len(data) * kept)])
-    with pytest.raises(SlideError, match="cut short|damaged") as refusal, open_slide(tmp_path / name) as slide:
+    with pytest.raises(SlideError, match=r"cut short|damaged") as refusal, open_slide(tmp_path / name) as slide:
         slide.verify()
     assert str(tmp_path) not in refusal.value.message

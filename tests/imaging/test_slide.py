@@ -87,6 +87,14 @@ def test_corrupt_pixels_fail_on_reading(tmp_path, kind):
         read_all(path)
 
 
+@pytest.mark.parametrize(("tag", "value"), [("ImageWidth", 0), ("SamplesPerPixel", 1), ("SamplesPerPixel", 0)])
+def test_a_tiff_whose_header_contradicts_itself_is_damaged(tmp_path, tag, value):
+    with tifffile.TiffFile(save(tmp_path / "a.tif", RGB, metadata=None), mode="r+") as tiff:
+        tiff.pages.first.tags[tag].overwrite(value)
+    with pytest.raises(DamagedSlide):
+        open_slide(tmp_path / "a.tif")
+
+
 def test_a_scanner_slide_still_reads_elsewhere_after_an_error(tmp_path):
     path = tmp_path / "slide.svs"
     WRITERS["aperio"](path)
@@ -116,8 +124,7 @@ def test_grey_images_read_as_grey_and_say_so(tmp_path, write):
     assert info_of(tmp_path / "grey").kind == "grey"
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF"])
-@pytest.mark.parametrize("mode", ["P", "1"])
+@pytest.mark.parametrize(("format", "mode"), [("PNG", "P"), ("PNG", "1"), ("TIFF", "P")])
 def test_palette_and_one_bit_images_read_in_their_colours(tmp_path, format, mode):
     image = Image.fromarray(RGB).convert(mode)
     image.save(tmp_path / "image", format)
@@ -161,6 +168,7 @@ def test_a_colour_profile_is_turned_into_srgb(tmp_path, format):
         (RGB, {"photometric": "minisblack", "planarconfig": "contig"}, "3 channels"),
         (RGB.astype(np.float32), {"photometric": "rgb"}, "floating-point"),
         (GREY.astype(np.int16), {}, "signed"),
+        (GREY > 99, {}, "1-bit"),
         (np.dstack([RGB, GREY]), {"photometric": "separated"}, "CMYK"),
     ],
 )

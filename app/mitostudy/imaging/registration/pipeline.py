@@ -123,11 +123,11 @@ class _Pair:
         )
         if refined.quality.ok:
             return refined
-        # Without matching cells to vouch for it, the refinement may not overrule the organiser.
         placed = self.judged(starts[0])
+        # Only cells that coincide may overrule the organiser.
         allowed = landmark_error(starts[0], landmarks) + 4 * self._downsamples[-1]
-        better = refined.quality.matched > placed.quality.matched
-        return refined if better and landmark_error(refined.transform, landmarks) <= allowed else placed
+        vouched = refined.quality.matched >= SAME_TISSUE or landmark_error(refined.transform, landmarks) <= allowed
+        return refined if vouched and refined.quality.matched > placed.quality.matched else placed
 
     def judged(self, transform: Transform) -> Registration:
         self._advance()

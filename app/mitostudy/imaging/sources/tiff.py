@@ -56,6 +56,9 @@ class TiffSource(Source):
                 raise UnsupportedSlide(f"The file holds {rivals} images of like size. Export the one that is wanted.")
             _refuse_stacks(series)
             _refuse_unreadable_samples(page)
+            self._colours = 3 if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else 1
+            if not page.size or page.samplesperpixel < self._colours + len(page.extrasamples):
+                raise DamagedSlide("The TIFF's header is damaged. Copy or export it again.")
             pages = [level.keyframe for level in series.levels]
             self._planes = [Plane(level, file.fileno()) for level in pages]
             for plane in self._planes:
@@ -67,7 +70,6 @@ class TiffSource(Source):
             self.bits = page.bitspersample
             self.kind = "grey" if page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE) else "colour"
             self._page = page
-            self._colours = page.samplesperpixel - len(page.extrasamples)
             self._alpha = next(iter(page.extrasamples), EXTRASAMPLE.UNSPECIFIED)
             self._white = self._find_white() if self.bits == 16 else 2**self.bits - 1
             self._resources = stack.pop_all()
