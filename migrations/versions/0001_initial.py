@@ -57,6 +57,25 @@ def upgrade() -> None:
         sa.UniqueConstraint("email", name=op.f("uq_person_email")),
     )
     op.create_table(
+        "study",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("notice", sa.Text(), nullable=True),
+        sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("crossover", sa.Boolean(), nullable=False),
+        sa.Column("quarter_turns", sa.Boolean(), nullable=False),
+        sa.Column("close_after_hours", sa.Integer(), nullable=False),
+        sa.Column("consent", sa.Text(), nullable=False),
+        sa.Column("radius_um", sa.Double(), nullable=False),
+        sa.Column("min_raters", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("launched_at", sa.DateTime(), nullable=True),
+        sa.Column("closed_at", sa.DateTime(), nullable=True),
+        sa.Column("results_shared_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_study")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "audit",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
@@ -84,6 +103,56 @@ def upgrade() -> None:
         sa.UniqueConstraint("hash", name=op.f("uq_credential_hash")),
     )
     op.create_index(op.f("ix_credential_person_id"), "credential", ["person_id"], unique=False)
+    op.create_table(
+        "member",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=True),
+        sa.Column("email", sa.Text(), nullable=False),
+        sa.Column("role", sa.String(20), nullable=False),
+        sa.Column("code", sa.Text(), nullable=False),
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("experience", sa.Text(), nullable=True),
+        sa.Column("exposure", sa.Text(), nullable=True),
+        sa.Column("invited_at", sa.DateTime(), nullable=False),
+        sa.Column("joined_at", sa.DateTime(), nullable=True),
+        sa.Column("consented_at", sa.DateTime(), nullable=True),
+        sa.Column("active_at", sa.DateTime(), nullable=True),
+        sa.Column("withdrawn_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_member_person_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_member_study_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_member")),
+        sa.UniqueConstraint("study_id", "code", name=op.f("uq_member_study_id_code")),
+        sa.UniqueConstraint("study_id", "email", name=op.f("uq_member_study_id_email")),
+        sa.UniqueConstraint("study_id", "person_id", name=op.f("uq_member_study_id_person_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_member_person_id"), "member", ["person_id"], unique=False)
+    op.create_table(
+        "phase",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("phh3", sa.Boolean(), nullable=False),
+        sa.Column("instructions", sa.Text(), nullable=False),
+        sa.Column("min_coverage", sa.Double(), nullable=False),
+        sa.Column("guided", sa.Boolean(), nullable=False),
+        sa.Column("side_by_side", sa.Boolean(), nullable=False),
+        sa.Column("gallery", sa.Boolean(), nullable=False),
+        sa.Column("screening_magnification", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_phase_study_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_phase")),
+        sa.UniqueConstraint("study_id", "position", name=op.f("uq_phase_study_id_position")),
+    )
+    op.create_table(
+        "picture",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("webp", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_picture_study_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("digest", "study_id", name=op.f("pk_picture")),
+    )
     op.create_table(
         "slide",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -117,6 +186,41 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_upload")),
     )
     op.create_index(op.f("ix_upload_owner_id"), "upload", ["owner_id"], unique=False)
+    op.create_table(
+        "assignment",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("phase_id", sa.Integer(), nullable=False),
+        sa.Column("washout_days", sa.Double(), nullable=True),
+        sa.Column("served_at", sa.DateTime(), nullable=True),
+        sa.Column("closes_at", sa.DateTime(), nullable=True),
+        sa.Column("reopened_at", sa.DateTime(), nullable=True),
+        sa.Column("late_changes", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_assignment_member_id")),
+        sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_assignment_phase_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_assignment")),
+        sa.UniqueConstraint("member_id", "phase_id", name=op.f("uq_assignment_member_id_phase_id")),
+    )
+    op.create_table(
+        "invitation",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("member_id", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_invitation_member_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_invitation")),
+    )
+    op.create_index(op.f("ix_invitation_member_id"), "invitation", ["member_id"], unique=False)
+    op.create_table(
+        "label",
+        sa.Column("phase_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("colour", sa.Text(), nullable=False),
+        sa.Column("counts", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_label_phase_id")),
+        sa.PrimaryKeyConstraint("phase_id", "position", name=op.f("pk_label")),
+    )
     op.create_table(
         "slide_case",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -159,3 +263,103 @@ def upgrade() -> None:
     op.create_index(op.f("ix_slide_case_he_slide_id"), "slide_case", ["he_slide_id"], unique=False)
     op.create_index(op.f("ix_slide_case_owner_id"), "slide_case", ["owner_id"], unique=False)
     op.create_index(op.f("ix_slide_case_phh3_slide_id"), "slide_case", ["phh3_slide_id"], unique=False)
+    op.create_table(
+        "step",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("phase_id", sa.Integer(), nullable=False),
+        sa.Column("washout_days", sa.Double(), nullable=False),
+        sa.Column("opens_at", sa.DateTime(), nullable=True),
+        sa.Column("due_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_step_phase_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_step_study_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_step")),
+        sa.UniqueConstraint("study_id", "arm", "position", name=op.f("uq_step_study_id_arm_position")),
+    )
+    op.create_table(
+        "study_case",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("excluded_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["case_id"], ["slide_case.id"], name=op.f("fk_study_case_case_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_study_case_study_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_study_case")),
+        sa.UniqueConstraint("study_id", "case_id", name=op.f("uq_study_case_study_id_case_id")),
+    )
+    op.create_index(op.f("ix_study_case_case_id"), "study_case", ["case_id"], unique=False)
+    op.create_table(
+        "read",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("assignment_id", sa.Integer(), nullable=False),
+        sa.Column("study_case_id", sa.Integer(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("alias", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("quarter_turns", sa.Integer(), nullable=False),
+        sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("comment", sa.Text(), nullable=False),
+        sa.Column("seen_he", sa.LargeBinary(), nullable=False),
+        sa.Column("seen_phh3", sa.LargeBinary(), nullable=False),
+        sa.Column("coverage_he", sa.Double(), nullable=False),
+        sa.Column("coverage_phh3", sa.Double(), nullable=False),
+        sa.Column("active_seconds", sa.Double(), nullable=False),
+        sa.Column("view", sa.JSON(), nullable=True),
+        sa.Column("opened_at", sa.DateTime(), nullable=True),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["assignment_id"], ["assignment.id"], name=op.f("fk_read_assignment_id")),
+        sa.ForeignKeyConstraint(["study_case_id"], ["study_case.id"], name=op.f("fk_read_study_case_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_read")),
+        sa.UniqueConstraint("assignment_id", "study_case_id", name=op.f("uq_read_assignment_id_study_case_id")),
+        sa.UniqueConstraint("token", name=op.f("uq_read_token")),
+    )
+    op.create_index(
+        op.f("ix_read_assignment_id_state_study_case_id"),
+        "read",
+        ["assignment_id", "state", "study_case_id"],
+        unique=False,
+    )
+    op.create_table(
+        "mark",
+        sa.Column("read_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("x", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=False),
+        sa.Column("label", sa.Integer(), nullable=False),
+        sa.Column("opacity", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_mark_read_id")),
+        sa.PrimaryKeyConstraint("read_id", "id", name=op.f("pk_mark")),
+    )
+    op.create_table(
+        "mark_event",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("read_id", sa.Integer(), nullable=False),
+        sa.Column("seq", sa.Integer(), nullable=True),
+        sa.Column("client_id", sa.Text(), nullable=False),
+        sa.Column("mark_id", sa.Text(), nullable=False),
+        sa.Column("op", sa.String(20), nullable=False),
+        sa.Column("x", sa.Double(), nullable=True),
+        sa.Column("y", sa.Double(), nullable=True),
+        sa.Column("label", sa.Integer(), nullable=True),
+        sa.Column("opacity", sa.Double(), nullable=True),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_mark_event_read_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_mark_event")),
+        sa.UniqueConstraint("read_id", "client_id", name=op.f("uq_mark_event_read_id_client_id")),
+        sa.UniqueConstraint("read_id", "seq", name=op.f("uq_mark_event_read_id_seq")),
+    )
+    op.create_table(
+        "visit",
+        sa.Column("read_id", sa.Integer(), nullable=False),
+        sa.Column("client_id", sa.Text(), nullable=False),
+        sa.Column("active_seconds", sa.Double(), nullable=False),
+        sa.Column("screen_width", sa.Integer(), nullable=False),
+        sa.Column("screen_height", sa.Integer(), nullable=False),
+        sa.Column("pixel_ratio", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_visit_read_id")),
+        sa.PrimaryKeyConstraint("read_id", "client_id", name=op.f("pk_visit")),
+    )
