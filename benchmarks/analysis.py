@@ -1,11 +1,13 @@
 """The speed of the agreement analysis. Its peer is the plain NumPy loop below, so there is nothing to install.
 
 - The ten-rater data (../shared/data/ten_raters), scored at thresholds 2 to 7, against that loop.
-- `mitostudy analyze --out` on the same data, from start to exit, against the target of 5 s.
+- `mitostudy analyze --out` on the same data, from start to exit, against the target of 5 s. The libraries'
+  bytecode is cached, as it is after `pip install`.
 - Ten times the marks against ten times the time: in more cases, and all in one case.
 - With `--large`: a synthetic study of 100 raters and 500 cases, which takes minutes.
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -15,10 +17,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from harness import DATA, record
-from interval_coverage import synthetic_study
 from scipy.optimize import linear_sum_assignment
 
+from harness import DATA, record
+from interval_coverage import synthetic_study
 from mitostudy.agreement import Settings, analyze
 from mitostudy.agreement.phase import Phase
 from mitostudy.agreement.tallies import against_others, ratios
@@ -91,7 +93,8 @@ def main() -> None:
     record("whole analysis against the plain sweep", timed(lambda: analyze(marks))[0], plain, "s")
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "mitostudy", "analyze", TEN_RATERS, "--mpp", "0.25", "--out", folder]
-        seconds = timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]
+        cached = os.environ | {"PYTHONPYCACHEPREFIX": f"{folder}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}
+        seconds = timed(lambda: subprocess.run(command, check=True, capture_output=True, env=cached))[0]
     record("full report against its target", seconds, 5, "s")
 
     random = np.random.default_rng(1)

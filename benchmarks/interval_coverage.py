@@ -7,8 +7,8 @@ design: what a study of that size finds on average. `python benchmarks/interval_
 import sys
 
 import numpy as np
-from harness import record
 
+from harness import record
 from mitostudy.agreement import Settings
 from mitostudy.agreement.phase import Phase
 from mitostudy.exchange.marks import CaseInfo, Marks

@@ -44,6 +44,17 @@ def test_names_that_differ_only_in_letter_case_are_one_and_that_is_said(saved):
     assert (marks.raters, marks.notes) == (("Ann",), ("The rater “ann” was read as “Ann”.",))
 
 
+def test_spellings_that_look_alike_are_one_name_also_in_a_case_column(saved):
+    lines = ["1,Zoë A,c,,,mast cell", "1,Zoe\u0308\u00a0A,c,,,Mast  cell.", "1,b,c,,,mast cell"]
+    marks = read_marks(saved(f"{HEADER},tumour", *lines), 1)
+    assert (marks.raters, marks.case_info[0].columns) == (("b", "Zoë A"), {"tumour": "mast cell"})
+
+
+def test_a_case_column_with_a_slip_is_not_dropped_in_silence(saved):
+    marks = read_marks(saved(f"{HEADER},tumour", "1,a,c,,,mast", "1,b,c,,,most", "1,a,d,,,mast", "1,a,e,,,mast"), 1)
+    assert "no results by “tumour”, because case c has" in marks.notes[0]
+
+
 def test_phases_go_by_their_numbers_else_as_they_appear_or_as_asked(saved):
     assert read_marks(saved(HEADER, "P10,a,c,,", "P2,a,c,,"), 1).phases == ("P2", "P10")
     path = saved(HEADER, "unaided,a,c,,", "assisted,a,c,,")
@@ -67,6 +78,7 @@ def test_a_crossover_is_read_by_condition(saved):
         ([HEADER, "1,a,c,1,"], 1, "row 2: y is empty"),
         ([HEADER, "1,,c,1,1"], 1, "row 2: rater is empty"),
         ([HEADER, "1,a,c,1e30,1"], 1, "outside any slide"),
+        ([HEADER, *["1,a,c,0.3,0.9"] * 10], 1, "Give them in pixels"),
         ([HEADER], 1, "no rows"),
     ],
 )

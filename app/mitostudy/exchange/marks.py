@@ -4,10 +4,12 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,9 +42,6 @@ OPTIONAL = {
     "condition": (),
     "experience": ("rater experience",),
 }
-
-
-Key = TypeVar("Key")
 
 
 class MarkRow(NamedTuple):
@@ -240,7 +239,7 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
         table.flags("counts"),
         _cases(table, case, mpp, notes),
         list(dict.fromkeys(phases)),
-        _constant_within(rater, table.texts("experience")) or {},
+        _column_of("rater", rater, "experience", table.texts("experience"), notes),
         notes,
     )
 
@@ -264,21 +263,46 @@ def _names(table: Table, column: str, notes: list[str]) -> Sequence[str]:
 
 
 def _one_spelling(names: Sequence[str], column: str, notes: list[str]) -> Sequence[str]:
-    """Names that differ only in letter case are one name: a rater split in two would vote twice."""
-    first: dict[str, str] = {}
-    chosen = {name: first.setdefault(name.casefold(), name) for name in sorted(set(names))}
-    if len(first) == len(chosen):
-        return names
-    notes.extend(f"The {column} “{name}” was read as “{to}”." for name, to in chosen.items() if name != to)
+    """Names that look alike are one, in its commonest spelling: a rater split in two would vote twice."""
+    uses = Counter(names)
+    commonest: dict[str, str] = {}
+    chosen = {}
+    for name in sorted(uses, key=lambda name: (-uses[name], name)):
+        tidy = unicodedata.normalize("NFC", name).replace("\u00a0", " ")
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+        chosen[name] = commonest.setdefault(key, tidy)
+        if chosen[name] != tidy:
+            notes.append(f"The {column} “{name}” was read as “{chosen[name]}”.")
     return [chosen[name] for name in names]
+
+
+def _column_of(
+    kind: str, owners: Sequence[str], heading: str, cells: Sequence[str], notes: list[str]
+) -> dict[str, str]:
+    """Each case's or rater's value in a column, or nothing where the column is not about them."""
+    if len(set(cells)) > 2 * len(set(owners)) + 2:
+        return {}
+    respelt: list[str] = []
+    pairs = {pair for pair in zip(owners, _one_spelling(cells, heading, respelt), strict=True) if pair[1]}
+    values = Counter(owner for owner, _ in pairs)
+    mixed = sorted(owner for owner, count in values.items() if count > 1)
+    if not mixed:
+        notes += respelt
+        return dict(pairs)
+    if 2 * len(mixed) < len(values):
+        notes.append(f"There are no results by “{heading}”, because {kind} {mixed[0]} has more than one value in it.")
+    return {}
 
 
 def _is_crossover(condition: Sequence[str], phase: Sequence[str], rater: Sequence[str], case: Sequence[str]) -> bool:
     """Whether “condition” says how a case was read, and not what its patient had."""
     if not all(condition):
         return False
-    by_read = _constant_within(list(zip(phase, rater, case, strict=True)), condition)
-    return by_read is not None and not _constant_within(case, condition) and not _constant_within(phase, condition)
+
+    def settled_by(*columns: Sequence[str]) -> bool:
+        return len(set(zip(*columns, strict=True))) == len(set(zip(*columns, condition, strict=True)))
+
+    return settled_by(phase, rater, case) and not settled_by(case) and not settled_by(phase)
 
 
 def _points(table: Table) -> NDArray[np.float64]:
@@ -288,14 +312,12 @@ def _points(table: Table) -> NDArray[np.float64]:
         raise table.error(index, f"{'x' if empty[index, 0] else 'y'} is empty. Give both x and y, or neither.")
     for index in np.flatnonzero((np.abs(case_xy) > MAX_COORDINATE).any(axis=1))[:1]:
         raise table.error(index, "x, y = {:g}, {:g} lies outside any slide.".format(*case_xy[index]))
+    marked = case_xy[~empty[:, 0]]
+    if len(marked) >= 10 and np.abs(marked).max() <= 1:
+        raise InputError(
+            f"{table.name}: every x and y is at most 1, like a fraction of the image. Give them in pixels."
+        )
     return case_xy
-
-
-def _constant_within(keys: Sequence[Key], values: Sequence[str]) -> dict[Key, str] | None:
-    """Each key's one value, or None when a key has two. Empty cells say nothing."""
-    pairs = {pair for pair in zip(keys, values, strict=True) if pair[1]}
-    by_key = dict(pairs)
-    return by_key if len(by_key) == len(pairs) else None
 
 
 def _case_numbers(table: Table, case: Sequence[str], column: str) -> dict[str, float]:
@@ -318,7 +340,7 @@ def _cases(table: Table, case: Sequence[str], mpp: float | None, notes: list[str
     if mpp is not None:
         check_mpp(mpp, "--mpp")
     both, in_x, in_y, area = (_case_numbers(table, case, name) for name in ("mpp", "mpp_x", "mpp_y", "area_mm2"))
-    columns = {heading: _constant_within(case, cells) or {} for heading, cells in table.further.items()}
+    columns = {heading: _column_of("case", case, heading, cells, notes) for heading, cells in table.further.items()}
     cases = {}
     for name in dict.fromkeys(case):
         mpp_x, mpp_y = (given.get(name, both.get(name, mpp)) for given in (in_x, in_y))

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -123,7 +124,7 @@ def _decimal_marks(spellings: Mapping[str, str], readings: Mapping[str, Mapping[
 
 def plain_name(text: str) -> str:
     """A name without its letter case, spaces and punctuation: “Area (mm²)” is “areamm2”."""
-    return re.sub(r"[\W_]", "", text.casefold().replace("²", "2").replace("μ", "u"))
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold().replace("μ", "u"))
 
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Table:

@@ -12,7 +12,8 @@ def _stated(cell: Summary | Estimate, signed: bool = False) -> str:
     value = cell.mean if isinstance(cell, Summary) else cell.value
     if value is None:
         return f"not defined, because {cell.reason}"
-    return number(value, 2, signed) + (f" (95\u00a0% interval {interval(cell.ci, 2)})" if cell.ci else "")
+    bounds = f" (95\u00a0% interval {interval(cell.ci, 2)})" if cell.ci else ""
+    return number(value, 2, signed) + bounds
 
 
 def findings(analysis: Analysis) -> str:
