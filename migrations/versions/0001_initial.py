@@ -175,18 +175,6 @@ def upgrade() -> None:
     op.create_index(op.f("ix_slide_folder"), "slide", ["folder"], unique=False)
     op.create_index(op.f("ix_slide_owner_id"), "slide", ["owner_id"], unique=False)
     op.create_table(
-        "upload",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("owner_id", sa.Integer(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("version", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_upload_owner_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_upload")),
-    )
-    op.create_index(op.f("ix_upload_owner_id"), "upload", ["owner_id"], unique=False)
-    op.create_table(
         "assignment",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("member_id", sa.Integer(), nullable=False),
@@ -234,7 +222,7 @@ def upgrade() -> None:
         sa.Column("phh3_state", sa.String(20), nullable=False),
         sa.Column("he_error", sa.Text(), nullable=True),
         sa.Column("phh3_error", sa.Text(), nullable=True),
-        sa.Column("is_whole", sa.Boolean(), nullable=False),
+        sa.Column("is_whole", sa.Boolean(), nullable=True),
         sa.Column("slide_x", sa.Integer(), nullable=False),
         sa.Column("slide_y", sa.Integer(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=False),
