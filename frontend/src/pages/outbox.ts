@@ -23,7 +23,7 @@ form?.addEventListener("submit", (event) => heldBack && event.preventDefault());
 const person = status.dataset.person!;
 const outbox = await Outbox.open(person);
 const connection = new Connection(person, null);
-/** Reads that the server no longer knows as this person's. Their changes can never be sent, so they hold nothing back. */
+/** Reads that the server no longer knows as this person's. Their changes cannot be sent, so hold nothing back. */
 const unknownReads = new Set<string>();
 let trouble: Trouble | null = null;
 let hadWaiting = false;
@@ -43,7 +43,10 @@ function show(entries: Entry[]): void {
   holdBack(waiting > 0);
 
   const lost = countChanges(stranded);
-  const notice = [lateNotice(late), lost ? `${counted(lost, "change")} cannot be sent: the case is no longer yours.` : ""];
+  const notice = [
+    lateNotice(late),
+    lost ? `${counted(lost, "change")} cannot be sent: the case is no longer yours.` : "",
+  ];
   const text = trouble === "other-person" ? "" : [describeWaiting(waiting), ...notice].filter(Boolean).join(" ");
   status.dataset.state = waiting ? (trouble ?? "saving") : notice.some(Boolean) ? "late" : "saved";
   status.dataset.waiting = String(waiting);

@@ -12,7 +12,9 @@ addEventListener("pagehide", () => (document.body.hidden = true));
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 const config: Config = JSON.parse(byId("config").textContent!);
-const read: Read = config.preview ? new PreviewRead(config.list_url) : new SavedRead(config, await Outbox.open(config.person));
+const read: Read = config.preview
+  ? new PreviewRead(config.list_url)
+  : new SavedRead(config, await Outbox.open(config.person));
 const status = new StatusView(read);
 if (!read.content) {
   await new Promise<void>((resolve) => read.changed.on(() => read.content && resolve()));

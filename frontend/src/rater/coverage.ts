@@ -96,7 +96,9 @@ export class Coverage {
         return centre >= start && centre <= start + length;
       });
     const inColumns = along(rect.x, rect.width, columns, region.width);
-    return along(rect.y, rect.height, rows, region.height).flatMap((row) => inColumns.map((column) => row * columns + column));
+    return along(rect.y, rect.height, rows, region.height).flatMap((row) =>
+      inColumns.map((column) => row * columns + column),
+    );
   }
 
   private look(): void {

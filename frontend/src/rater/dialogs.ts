@@ -7,11 +7,17 @@ export function connectDialogs(read: Read): void {
     opener.addEventListener("click", () => byId<HTMLDialogElement>(opener.dataset.opens!).showModal());
   }
   const comment = byId<HTMLTextAreaElement>("comment");
-  comment.addEventListener("input", () => read.comment(comment.value));
+  // The server may trim a comment, which must not take the space that was just typed.
+  let typing = false;
+  comment.addEventListener("input", () => {
+    typing = true;
+    read.comment(comment.value);
+  });
+  comment.addEventListener("blur", () => (typing = false));
   onClick("open-comment", () => void read.refresh());
   const follow = () => {
     const text = read.content?.comment ?? "";
-    if (comment.value !== text) comment.value = text;
+    if (!typing && comment.value !== text) comment.value = text;
     byId("has-comment").hidden = !text;
   };
   read.changed.on(follow);

@@ -1,4 +1,4 @@
-// How the tissue is shown: the overlay, side by side, brightness and contrast. They carry over to the rater's next case.
+// How the tissue is shown: the overlay, side by side, brightness and contrast. They carry over to the next case.
 import { clamp, opacitySlider, type Stain, type Viewer } from "../viewer";
 import { byId, onClick } from "./page";
 import type { Config } from "./types";

@@ -58,7 +58,8 @@ export class Finishing {
       (stain) => `You have seen ${percent(this.coverage.share(stain))} of the ${STAIN_NAMES[stain]} at ${power}.`,
     );
     if (this.belowMinimum) doubts.push(`This study asks for at least ${percent(this.config.min_coverage)} of the H&E.`);
-    else if (!this.read.content?.marks.length) doubts.push("You have made no marks: the case will count as having no mitotic figures.");
+    else if (!this.read.content?.marks.length)
+      doubts.push("You have made no marks: the case will count as having no mitotic figures.");
     return doubts;
   }
 

@@ -119,14 +119,18 @@ export class Gallery {
   }
 
   private handleKey(event: KeyboardEvent): void {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const [key, control] = [event.key.toLowerCase(), event.ctrlKey || event.metaKey];
+    if (event.altKey || (event.repeat && !key.startsWith("arrow"))) return;
     const [card, label] = [this.cardAt(event.target), labelFor(this.config.labels, event)];
     const columns = this.cards.filter(({ element }) => element.offsetTop === this.cards[0]!.element.offsetTop).length;
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
-    if (event.key.toLowerCase() === "g") this.dialog.close();
+    if (control && key === "z" && !event.shiftKey) this.history.undo();
+    else if (control && (key === "z" || key === "y")) this.history.redo();
+    else if (control) return;
+    else if (key === "g") this.dialog.close();
     else if (!card) return;
     else if (label >= 0) this.relabel(card, label);
-    else if (event.key === "Delete" || event.key === "Backspace") this.removeOrRestore(card);
+    else if (key === "delete" || key === "backspace") this.removeOrRestore(card);
     else if (step) this.cards[this.cards.indexOf(card) + step]?.element.querySelector("button")!.focus();
     else return;
     // The page would otherwise take the key that closed the gallery for one that opens it.

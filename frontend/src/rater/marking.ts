@@ -136,7 +136,11 @@ export class Marking {
     const { x, y } = (step.after ?? step.before)!;
     if (this.hidden) this.toggleHidden();
     if (!contains(visibleRect(this.viewer.frame), { x, y })) this.viewer.goTo({ x, y });
-    const outcome = !step.after ? "is removed" : step.before ? `is now ${this.labels[step.after.label]!.name}` : "is back";
+    const outcome = !step.after
+      ? "is removed"
+      : step.before
+        ? `is now ${this.labels[step.after.label]!.name}`
+        : "is back";
     say(`${verb}: the mark ${outcome}.`);
   }
 
@@ -179,6 +183,7 @@ export class Marking {
     const [{ x, y }, gap] = [toScreen(frame, mark), this.selectionRadius + 8];
     const { offsetWidth: width, offsetHeight: height } = this.menu;
     const left = x + gap + width <= frame.width ? x + gap : Math.max(0, x - gap - width);
-    this.menu.style.translate = `${Math.round(left)}px ${Math.round(clamp(y - height / 2, 0, frame.height - height))}px`;
+    const top = clamp(y - height / 2, 0, frame.height - height);
+    this.menu.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
   }
 }

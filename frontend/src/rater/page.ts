@@ -40,7 +40,10 @@ export function lookOf(labels: Label[], index: number): Look {
 export function labelButtons(labels: Label[], choose: (index: number) => void): HTMLButtonElement[] {
   return labels.map(({ name, key }, index) => {
     const parts = [make("kbd", "", key), markSymbol(lookOf(labels, index)), make("span", "name", name)];
-    return Object.assign(button(() => choose(index), ...parts), { className: "label", title: name, ariaLabel: name });
+    return Object.assign(
+      button(() => choose(index), ...parts),
+      { className: "label", title: name, ariaLabel: name },
+    );
   });
 }
 

@@ -1,4 +1,4 @@
-/** Runs a task again and again, never twice at once: after each pause, when asked, and when the page or network returns. */
+/** Runs a task in rounds, never two at once: after each pause, when asked, and when the page or network returns. */
 export class Rounds {
   private askers: (() => void)[] = [];
   private endPause = () => {};

@@ -85,7 +85,8 @@ export class SavedRead implements Read {
     if (this.trouble && this.trouble !== "rejected") throw new Unreachable(this.trouble);
     if (this.status.waiting) throw new Refusal(409, "waiting", "Some changes are not saved yet. Please try again.");
     try {
-      return (await this.connection.request<{ next: string }>("POST", `${this.url}/finish`, { marks, unreadable })).next;
+      return (await this.connection.request<{ next: string }>("POST", `${this.url}/finish`, { marks, unreadable }))
+        .next;
     } catch (error) {
       await this.refresh();
       throw error;

@@ -35,9 +35,7 @@ export interface Mark extends Point {
 }
 
 export type Edit = { mark_id: string; opacity: number | null } & (
-  | { op: "add"; x: number; y: number; label: number }
-  | { op: "relabel"; label: number }
-  | { op: "remove" }
+  { op: "add"; x: number; y: number; label: number } | { op: "relabel"; label: number } | { op: "remove" }
 );
 
 /** A bit for each cell of the grid, in base64. */

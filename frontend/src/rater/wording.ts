@@ -14,7 +14,8 @@ export function lateNotice(entries: Entry[]): string {
   const late = entries.filter((entry) => entry.kind === "late");
   const edits = late.filter((entry) => entry.was === "edit").length;
   const sentences = [];
-  if (edits) sentences.push(`Too late to count, and kept aside for the organiser: ${counted(edits, "change")} to your marks.`);
+  if (edits)
+    sentences.push(`Too late to count, and kept aside for the organiser: ${counted(edits, "change")} to your marks.`);
   if (edits < late.length) sentences.push("A comment arrived after its case had closed, and was not stored.");
   return sentences.join(" ");
 }

@@ -64,5 +64,10 @@ export function openWorkspace(config: Config, read: Read, status: StatusView, { 
   });
 
   viewer.element.focus();
-  if (!view) say(screening ? "Click a mitotic figure to mark it. Space goes to the next field." : "Click a mitotic figure to mark it.");
+  if (!view)
+    say(
+      screening
+        ? "Click a mitotic figure to mark it. Space goes to the next field."
+        : "Click a mitotic figure to mark it.",
+    );
 }

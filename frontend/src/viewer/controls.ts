@@ -27,7 +27,8 @@ export function scaleBar(viewer: Viewer): HTMLElement {
 /** "Fit", the usual objectives and the present magnification; percentages for an image with no known resolution. */
 export function magnificationButtons(viewer: Viewer): HTMLElement {
   const known = viewer.image.mpp_x !== null;
-  const name = (power: number) => (known ? `${+power.toFixed(power < 9.95 ? 1 : 0)}x` : `${+(100 * power).toPrecision(3)} %`);
+  const name = (power: number) =>
+    known ? `${+power.toFixed(power < 9.95 ? 1 : 0)}x` : `${+(100 * power).toPrecision(3)} %`;
   const button = (text: string, action: () => void) => {
     const element = make("button", "", text);
     element.type = "button";
@@ -38,7 +39,13 @@ export function magnificationButtons(viewer: Viewer): HTMLElement {
   const buttons = powers.map((power) => button(name(power), () => viewer.goTo({ scale: viewer.scaleAt(power) }, true)));
   const present = make("span", "viewer-power");
   present.title = "Present magnification";
-  const group = make("div", "viewer-buttons", button("Fit", () => viewer.fit(undefined, true)), ...buttons, present);
+  const group = make(
+    "div",
+    "viewer-buttons",
+    button("Fit", () => viewer.fit(undefined, true)),
+    ...buttons,
+    present,
+  );
   group.role = "group";
   group.ariaLabel = "Magnification";
   viewer.painted.on(() => {

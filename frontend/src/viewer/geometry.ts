@@ -91,11 +91,14 @@ export function imageRect({ region, width, height }: ImageInfo): Rect {
   return { x: -region.x, y: -region.y, width, height };
 }
 
-/** The frame moved by under a device pixel, so that the image's corner lies on a whole one and clicks match the picture. */
+/** The frame nudged to put the image's corner on a whole device pixel, so that clicks match the picture. */
 export function onPixelGrid(frame: Frame, image: ImageInfo): Frame {
   const corner = toScreen(frame, imageRect(image));
   const excess = (screen: number) => screen - Math.round(screen * devicePixelRatio) / devicePixelRatio;
-  return { ...frame, ...toCase(frame, { x: frame.width / 2 + excess(corner.x), y: frame.height / 2 + excess(corner.y) }) };
+  return {
+    ...frame,
+    ...toCase(frame, { x: frame.width / 2 + excess(corner.x), y: frame.height / 2 + excess(corner.y) }),
+  };
 }
 
 /** The width and height that a rectangle has on screen, before scaling. */

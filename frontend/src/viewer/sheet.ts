@@ -48,7 +48,8 @@ export class Sheet {
       this.place(shift.x - painted!.reserve, shift.y - painted!.reserve);
       return;
     }
-    const reserve = step && (Math.hypot(step.x, step.y) > SAME || painted?.reserve) ? Math.floor(RESERVE * ratio) / ratio : 0;
+    const reserve =
+      step && (Math.hypot(step.x, step.y) > SAME || painted?.reserve) ? Math.floor(RESERVE * ratio) / ratio : 0;
     const [width, height] = [frame.width + 2 * reserve, frame.height + 2 * reserve];
     this.painted = { frame, reserve, ratio };
     this.place(-reserve, -reserve);

@@ -58,7 +58,8 @@ export function paintTissue(context: CanvasRenderingContext2D, store: TileStore,
   for (const { stain, opacity } of layers) {
     context.globalAlpha = opacity;
     for (const tile of tilesInView(store, frame, stain)) {
-      const finer = store.get(tile) || tile.level === 0 ? [] : store.covering(stain, tile.level - 1, store.bounds(tile));
+      const finer =
+        store.get(tile) || tile.level === 0 ? [] : store.covering(stain, tile.level - 1, store.bounds(tile));
       (finer.some((each) => store.get(each)) ? finer : [tile]).forEach(paintFromItselfOrAbove);
       if (store.hasFailed(tile)) missing.push(tile);
     }

@@ -270,7 +270,9 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
       ...this.tilesShown(visible),
       ...inEveryStain(image.levels - 1, regionRect(image)),
       ...inEveryStain(level, visible),
-      ...this.comingViews.flatMap((view) => inEveryStain(tiles.levelFor(view.scale), visibleRect({ ...frame, ...view }))),
+      ...this.comingViews.flatMap((view) =>
+        inEveryStain(tiles.levelFor(view.scale), visibleRect({ ...frame, ...view })),
+      ),
       ...inEveryStain(level, grown(visible, RESERVE / frame.scale)),
     ]);
   }
