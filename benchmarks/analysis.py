@@ -23,7 +23,7 @@ from harness import DATA, record
 from interval_coverage import synthetic_study
 from mitostudy.agreement import Settings, analyze
 from mitostudy.agreement.phase import Phase
-from mitostudy.agreement.tallies import against_others, ratios
+from mitostudy.agreement.tallies import ratios
 from mitostudy.exchange.marks import Marks, read_marks
 
 TEN_RATERS = DATA / "ten_raters" / "marks.csv"
@@ -63,8 +63,7 @@ def plain_sweep(marks: Marks) -> np.ndarray:
 def our_sweep(marks: Marks) -> np.ndarray:
     means = []
     for name in marks.phases:
-        phase = Phase.named(marks, name, SETTINGS)
-        tallies = against_others(phase.sites, phase.finished, np.outer(SETTINGS.sweep, np.ones_like(phase.k)))
+        tallies = Phase.named(marks, name, SETTINGS).tallies[1:]
         means.append([ratios(t.hits.sum(1), t.marks.sum(1), t.figures.sum(1))[0].mean() for t in tallies])
     return np.array(means)
 

@@ -104,6 +104,7 @@ def test_csv_and_xlsx_hold_the_results_at_full_precision(analysis, made):
         (synthetic(1, raters=2, cases=1, phases="1"), "it takes at least two cases"),
         (synthetic(1, cells=0), "not defined, because all counts are the same"),
         ([row for row in synthetic(1) if (row[0] == "1") == (row[1] < "r3")], "no read is in both phases"),
+        ([("1", "a", "c", 5, 5), ("1", "b", "c")], "because the ratio is 0/0"),
         ([], "No read is finished"),
     ],
 )

@@ -25,7 +25,7 @@ from mitostudy.agreement.results import (
     Scores,
     SweepStep,
 )
-from mitostudy.agreement.tallies import against_others, against_points, pairwise_f1, ratios
+from mitostudy.agreement.tallies import against_points, pairwise_f1, ratios
 from mitostudy.errors import InputError
 from mitostudy.exchange.marks import LabelSet, Marks, natural_order
 
@@ -136,17 +136,14 @@ def _cases(phase: Phase) -> dict[str, CaseResult]:
 
 
 def _sweep(phase: Phase) -> list[SweepStep]:
-    if not phase.settings.sweep:
-        return []
     thresholds = np.outer(phase.settings.sweep, np.ones_like(phase.k))
-    tallies = against_others(phase.sites, phase.finished, thresholds)
     return [
         SweepStep(
             **vars(phase.scoring(tally, Replicates.of(tally, obstacle=_NO_INTERVAL), phase.why_unscored(k))),
             k=number,
             consensus_count=phase.consensus_count(k),
         )
-        for number, k, tally in zip(phase.settings.sweep, thresholds, tallies, strict=True)
+        for number, k, tally in zip(phase.settings.sweep, thresholds, phase.tallies[1:], strict=True)
     ]
 
 

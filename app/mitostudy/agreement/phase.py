@@ -109,8 +109,14 @@ class Phase:
         return LabelSet(self.name, {self.marks.cases[index]: by_case[index] for index in covered})
 
     @cached_property
+    def tallies(self) -> list[Tally]:
+        """At the phase's own k, then at each k of the sweep. One clustering serves them all."""
+        thresholds = np.array([self.k, *(np.full_like(self.k, k) for k in self.settings.sweep)])
+        return against_others(self.sites, self.finished, thresholds)
+
+    @property
     def tally(self) -> Tally:
-        return against_others(self.sites, self.finished, self.k[None])[0]
+        return self.tallies[0]
 
     @cached_property
     def jackknife(self) -> tuple[Replicates, bool]:

@@ -18,8 +18,8 @@ def _stated(cell: Summary | Estimate, signed: bool = False) -> str:
 
 def findings(analysis: Analysis) -> str:
     sentences = [
-        f"In {spoken(name)}, raters' mean F1 against the consensus of the others was {_stated(phase.f1)}; the {ICC} of their "
-        f"counts was {_stated(phase.icc[HEADLINE])}."
+        f"In {spoken(name)}, raters' mean F1 against the consensus of the others was {_stated(phase.f1)}; "
+        f"the {ICC} of their counts was {_stated(phase.icc[HEADLINE])}."
         for name, phase in analysis.phases.items()
         if phase.n_reads
     ]

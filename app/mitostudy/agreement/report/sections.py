@@ -60,7 +60,7 @@ def _summary(analysis: Analysis) -> list[Block]:
 def _marks(analysis: Analysis) -> list[Block]:
     scores, reads = plotted_scores(analysis)
     blocks: list[Block] = []
-    if any(own.precision.n and own.recall.n for own in scores.values()):
+    if any(own.marks and own.figures for scoring in scores.values() for own in scoring.raters.values()):
         joined = " A line joins a rater's phases." if len(scores) > 1 else ""
         caption = f"Each point is a rater against the consensus of the others.{joined} Grey curves are of equal F1."
         blocks.append(Figure("precision_recall", "Precision against recall", f"{caption} {reads}"))
