@@ -1,6 +1,7 @@
 """Making cases from slides, and changing them for as long as no study relies on them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
@@ -17,6 +18,10 @@ from mitostudy.slides import preparation, slides, store
 from mitostudy.slides.pyramids import discard_pyramids, pyramid_path
 from mitostudy.slides.tables import Case, HeState, Phh3State, Slide, SlideState
 
+MAX_COLUMNS = 50
+
+Extent = Region | Literal["whole"]
+
 
 def make_case(
     db: Session,
@@ -25,7 +30,7 @@ def make_case(
     he: Slide,
     phh3: Slide | None = None,
     *,
-    region: Region | None = None,
+    region: Extent | None = None,
     aligned: bool = False,
     mpp: float | None = None,
     patient: str | None = None,
@@ -33,6 +38,7 @@ def make_case(
 ) -> Case:
     """A case of a region, or of the whole image. Its slides need not have been opened yet.
 
+    With no `region`, a small image is taken whole and a whole slide waits for its region.
     `mpp` is the H&E's resolution, for a slide that has none.
     """
     require_organiser(owner)
@@ -74,9 +80,9 @@ def _give_mpp(db: Session, owner: Person, he: Slide, mpp: float) -> None:
         )
 
 
-def _place(case: Case, he: Slide, region: Region | None) -> None:
-    case.is_whole = region is None
-    if region:
+def _place(case: Case, he: Slide, region: Extent | None) -> None:
+    case.is_whole = None if region is None else region == "whole"
+    if isinstance(region, Region):
         preparation.check_region(he, region)
         case.slide_x, case.slide_y, case.width, case.height = region.x, region.y, region.width, region.height
 
@@ -104,13 +110,13 @@ def describe(
     case.name, case.patient, case.columns = name, patient or None, dict(columns)
 
 
-def set_region(db: Session, owner: Person, case: Case, region: Region | None) -> None:
+def set_region(db: Session, owner: Person, case: Case, region: Extent) -> None:
     _hold(db, owner, case)
     if case.he_frozen_at:
         raise Conflict(f"The region of “{case.name}” cannot change: it is in a study that has been launched.")
     _place(case, db.get_one(Slide, case.he_slide_id), region)
     preparation.start_he(db, case)
-    audit.record(db, owner.id, "case.set_region", f"Case {case.id}: {region or 'the whole image'}")
+    audit.record(db, owner.id, "case.set_region", f"Case {case.id}: {region}")
 
 
 def set_phh3(db: Session, owner: Person, case: Case, phh3: Slide | None, *, aligned: bool = False) -> None:

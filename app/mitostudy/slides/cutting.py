@@ -4,21 +4,19 @@ import math
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
 from mitostudy.core.database import transaction
 from mitostudy.core.jobs import Running
 from mitostudy.errors import InputError
+from mitostudy.imaging import pyramid, registration
+from mitostudy.imaging.slide import Slide as Image
 from mitostudy.imaging.transform import Transform
 from mitostudy.slides import preparation
 from mitostudy.slides.opening import open_image, subject
 from mitostudy.slides.pyramids import Stain, discard_pyramids, pyramid_path
 from mitostudy.slides.tables import Case, HeState, Phh3State, Slide
-
-if TYPE_CHECKING:
-    from mitostudy.imaging.slide import Slide as Image
 
 
 @contextmanager
@@ -34,8 +32,6 @@ def _new_pyramid(case: Case, stain: Stain) -> Iterator[str]:
 
 
 def cut_he(job: Running) -> None:
-    from mitostudy.imaging import pyramid
-
     with transaction(writes=False) as db:
         case = subject(db, Case, job.subject_id)
         slide = db.get_one(Slide, case.he_slide_id)
@@ -49,16 +45,13 @@ def cut_he(job: Running) -> None:
 
 
 def cut_phh3(job: Running) -> None:
-    from mitostudy.imaging import pyramid, registration
-
     with transaction(writes=False) as db:
         case = subject(db, Case, job.subject_id)
         he_slide, phh3_slide = db.get_one(Slide, case.he_slide_id), subject(db, Slide, case.phh3_slide_id or 0)
         landmarks = case.landmarks["pairs"] if case.landmarks else None
     if he_slide.fingerprint == phh3_slide.fingerprint:
         raise InputError(f"{phh3_slide.name} is the same image as the H&E. Choose another PHH3.")
-    mpp = math.sqrt(case.mpp_x * case.mpp_y)
-    phh3_mpp = math.sqrt(phh3_slide.mpp_x * phh3_slide.mpp_y) if phh3_slide.mpp_x and phh3_slide.mpp_y else None
+    mpp, phh3_mpp = math.sqrt(case.mpp_x * case.mpp_y), phh3_slide.mpp
 
     with _new_pyramid(case, "phh3") as name:
         with open_image(he_slide) as he, open_image(phh3_slide) as phh3:
@@ -94,7 +87,7 @@ def cut_phh3(job: Running) -> None:
             discard_pyramids(db, case, "phh3", keep=name)
 
 
-def _as_they_lie(he: "Image", phh3: "Image", he_mpp: float, phh3_mpp: float | None) -> Transform:
+def _as_they_lie(he: Image, phh3: Image, he_mpp: float, phh3_mpp: float | None) -> Transform:
     """Images of one shape show one field. Others share their top-left corner, each at its own resolution."""
     across, down = phh3.info.width / he.info.width, phh3.info.height / he.info.height
     if abs(across - 1) > 0.05 and math.isclose(across, down, rel_tol=0.005):

@@ -2,10 +2,11 @@
 
 import hashlib
 import secrets
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -16,13 +17,13 @@ from mitostudy.errors import InputError
 from mitostudy.imaging import folders
 from mitostudy.imaging.arrays import Pixels
 from mitostudy.imaging.region import Region
+from mitostudy.imaging.slide import Slide as Image
+from mitostudy.imaging.slide import open_slide
 from mitostudy.imaging.tiles import TILE, Layout, encode_jpeg
-from mitostudy.slides import preparation, store
+from mitostudy.slides import preparation, slides, store
+from mitostudy.slides.decoders import read_tile
 from mitostudy.slides.preparation import Row
 from mitostudy.slides.tables import Slide, SlideState
-
-if TYPE_CHECKING:
-    from mitostudy.imaging.slide import Slide as Image
 
 # Levels up to this size are stored, so that browsing never has to reduce the whole of a slide without a pyramid.
 PREVIEW_SIDE = 4096
@@ -36,21 +37,14 @@ def subject(db: Session, kind: type[Row], row_id: int, *, hold: bool = False) ->
     return row
 
 
-def open_image(slide: Slide) -> "Image":
-    from mitostudy.imaging.slide import open_slide
-
-    path = store.slide_path(slide)
-    if not path.exists():
-        raise InputError("The slide's file is not on the server any more. Put it back, or add the slide again.")
-    if slide.info and slide.info["file_bytes"] != path.stat().st_size:
-        raise InputError("The slide's file has changed since it was added. Put it back, or add the slide again.")
-    return open_slide(path)
+def open_image(slide: Slide) -> Image:
+    return open_slide(store.unchanged_path(slide))
 
 
 def unpack(job: Running) -> None:
     with transaction(writes=False) as db:
         slide = subject(db, Slide, job.subject_id)
-    source = top = store.slide_path(slide)
+    source = top = store.unchanged_path(slide)
     if is_zip := source.is_file():
         store.remove(store.workspace(slide))
         store.workspace(slide).mkdir()
@@ -76,23 +70,16 @@ def unpack(job: Running) -> None:
 
 def _names(container: Slide, top: Path, paths: list[Path]) -> list[str]:
     """Names keep their folders, which often say the case or the stain. A DICOM series is known by its folder."""
-    if len(paths) == 1 and container.path not in ("", "."):
-        return [
-            container.name
-            if folders.signature(paths[0]) == "DICOM" or container.folder
-            else _named(container, top, paths[0])
-        ]
-    parents = [path.parent for path in paths]
-    alone = [
-        parents.count(path.parent) == 1 and path.parent != top and folders.signature(path) == "DICOM" for path in paths
-    ]
-    return [
-        _named(container, top, path.parent if is_alone else path) for path, is_alone in zip(paths, alone, strict=True)
-    ]
-
-
-def _named(container: Slide, top: Path, path: Path) -> str:
-    return str(PurePosixPath(container.path.removesuffix(".zip")) / path.relative_to(top))
+    if len(paths) == 1 and container.folder and container.path:
+        return [container.name]
+    prefix = PurePosixPath(container.path.removesuffix(".zip"))
+    neighbours = Counter(path.parent for path in paths)
+    names = []
+    for path in paths:
+        name = prefix / path.relative_to(top)
+        is_series = neighbours[path.parent] == 1 and name.parent.name and folders.signature(path) == "DICOM"
+        names.append(slides.file_name(str(name.parent if is_series else name)))
+    return names
 
 
 def _spread(db: Session, container: Slide, found: dict[str, str]) -> None:
@@ -132,10 +119,8 @@ def inspect(job: Running) -> None:
         preparation.follow_slide(db, slide)
 
 
-def _store_previews(job: Running, slide: Slide, image: "Image") -> Pixels:
+def _store_previews(job: Running, slide: Slide, image: Image) -> Pixels:
     """Write the low-power tiles of the scanned part. Gives the pixels of the finest level among them."""
-    import cv2
-
     bounds = image.info.bounds
     sizes = Layout(bounds.width, bounds.height).sizes
     first = next(level for level, size in enumerate(sizes) if max(size) <= PREVIEW_SIDE)
@@ -153,14 +138,6 @@ def _store_previews(job: Running, slide: Slide, image: "Image") -> Pixels:
             jpeg = encode_jpeg(pixels[part.within(whole)])
             store.preview_tile(slide, level, part.x // TILE, part.y // TILE).write_bytes(jpeg)
     return overview
-
-
-def read_tile(image: "Image", level: int, column: int, row: int) -> Pixels:
-    """A tile of the slide's scanned part, laid out as a pyramid's."""
-    bounds, side = image.info.bounds, TILE << level
-    region = Region(bounds.x + column * side, bounds.y + row * side, side, side).intersection(bounds)
-    assert region
-    return image.read(region, 2**level)
 
 
 def failed(db: Session, slide_id: int, reason: str) -> None:

@@ -6,12 +6,13 @@ Rows are locked in one order: the owner, slides, cases, jobs. Whoever calls here
 from collections.abc import Iterable
 from typing import TypeVar
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import jobs
 from mitostudy.core.database import lock
+from mitostudy.core.jobs import Job, JobState
 from mitostudy.errors import InputError
 from mitostudy.imaging.folders import signature
 from mitostudy.imaging.limits import check_frame_size
@@ -23,6 +24,8 @@ from mitostudy.slides.tables import Case, HeState, Phh3State, Slide, SlideState
 UNPACK, INSPECT, CUT_HE, CUT_PHH3 = "unpack_slides", "inspect_slide", "cut_he", "cut_phh3"
 MARGIN_UM = 50.0
 MIN_REGION_SIDE = 32
+# A larger image is a whole slide: it becomes a case as it is only if the organiser says so.
+LARGEST_FIELD_MM2 = 10.0
 
 Row = TypeVar("Row", Slide, Case)
 
@@ -43,6 +46,12 @@ def cases_of(db: Session, slide_ids: Iterable[int]) -> list[Case]:
     ids = list(slide_ids)
     query = select(Case).where(or_(Case.he_slide_id.in_(ids), Case.phh3_slide_id.in_(ids)))
     return list(db.scalars(query.order_by(Case.id)))
+
+
+def progress(db: Session, *kinds: str) -> dict[int, float]:
+    """How far the running jobs of these kinds are, by subject. A subject with two is as far as the slower."""
+    running = select(Job.subject_id, func.min(Job.progress)).where(Job.kind.in_(kinds), Job.state == JobState.RUNNING)
+    return {subject_id: share for subject_id, share in db.execute(running.group_by(Job.subject_id))}  # noqa: C416
 
 
 def start_slide(db: Session, slide: Slide) -> None:
@@ -74,6 +83,10 @@ def follow_slide(db: Session, slide: Slide) -> None:
             start_phh3(db, case)
 
 
+def needs_region(slide: Slide) -> bool:
+    return (slide.area_mm2 or 0) > LARGEST_FIELD_MM2
+
+
 def check_region(slide: Slide, region: Region) -> None:
     if min(region.width, region.height) < MIN_REGION_SIDE:
         raise InputError(f"A region must be at least {MIN_REGION_SIDE} pixels wide and high.", "region")
@@ -103,14 +116,17 @@ def start_he(db: Session, case: Case) -> None:
 
 
 def _frame(db: Session, case: Case, slide: Slide) -> None:
-    region = slide.bounds if case.is_whole else case.region
-    check_region(slide, region)
-    case.slide_x, case.slide_y, case.width, case.height = region.x, region.y, region.width, region.height
     if slide.mpp_x is None or slide.mpp_y is None:
         case.he_state = HeState.NEEDS_MPP
         return
+    if case.is_whole is None and needs_region(slide):
+        case.he_state = HeState.NEEDS_REGION
+        return
+    region = case.region if case.is_whole is False else slide.bounds
+    check_region(slide, region)
+    case.slide_x, case.slide_y, case.width, case.height = region.x, region.y, region.width, region.height
     case.mpp_x, case.mpp_y = slide.mpp_x, slide.mpp_y
-    case.margin = 0 if case.is_whole else round(MARGIN_UM / min(slide.mpp_x, slide.mpp_y))
+    case.margin = round(MARGIN_UM / min(slide.mpp_x, slide.mpp_y)) if case.is_whole is False else 0
     jobs.enqueue(db, CUT_HE, case.id)
 
 

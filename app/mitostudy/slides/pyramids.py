@@ -32,14 +32,13 @@ def discard_pyramids(db: Session, case: Case, stain: Stain, keep: str | None = N
             store.after_commit(db, open_pyramid.cache_clear)
 
 
+def grid_info(width: int, height: int) -> dict[str, Any]:
+    return {"width": width, "height": height, "tile_size": TILE, "levels": len(Layout(width, height).sizes)}
+
+
 def image_info(case: Case, tiles_url: str, *, with_phh3: bool) -> dict[str, Any]:
     """The viewer's `ImageInfo`. Three digits of the resolution draw a scale bar; more could single a case out."""
-    width, height = case.width + 2 * case.margin, case.height + 2 * case.margin
-    return {
-        "width": width,
-        "height": height,
-        "tile_size": TILE,
-        "levels": len(Layout(width, height).sizes),
+    return grid_info(case.width + 2 * case.margin, case.height + 2 * case.margin) | {
         "mpp_x": float(f"{case.mpp_x:.3g}"),
         "mpp_y": float(f"{case.mpp_y:.3g}"),
         "region": {"x": case.margin, "y": case.margin, "width": case.width, "height": case.height},

@@ -1,5 +1,5 @@
 """This feature's routers, as the server includes them."""
 
-from fastapi import APIRouter
+from mitostudy.slides import browsing, case_api, pages, slide_api, uploads
 
-ROUTERS: list[APIRouter] = []
+ROUTERS = [browsing.tiles, pages.pages, slide_api.api, case_api.api, uploads.tus]

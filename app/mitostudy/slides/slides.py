@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import partial
 from os.path import commonpath
@@ -35,8 +36,10 @@ def check_mpp(mpp: float) -> None:
 def file_name(text: str) -> str:
     """A sender's name for a file, with its folders, as a path that stays inside the store."""
     name = PurePosixPath(text.replace("\\", "/"))
-    if not name.parts or name.is_absolute() or ".." in name.parts or any(letter < " " for letter in text):
-        raise InputError("The file's name is empty, leads out of its folder or holds a control character.", "filename")
+    if not name.parts or name.is_absolute() or ".." in name.parts:
+        raise InputError("The file's name is empty, or leads out of its folder.", "filename")
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in text):
+        raise InputError(f"The name {text[:100]!a} holds a character that cannot be stored. Rename it.", "filename")
     if len(name.parts) > 16 or len(text.encode()) > 1000 or any(len(part.encode()) > 250 for part in name.parts):
         raise InputError("The file's name is too long. Shorten it, or the names of its folders.", "filename")
     return str(name)

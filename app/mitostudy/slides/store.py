@@ -1,5 +1,6 @@
 """Where slides and their previews lie, and how files follow the fate of a transaction."""
 
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -33,9 +34,28 @@ def slide_path(slide: Slide) -> Path:
     return inside(slide_root(slide), slide.path)
 
 
+def unchanged_path(slide: Slide) -> Path:
+    """The import folder is not ours, so its files may go or be overwritten."""
+    path = slide_path(slide)
+    if not path.exists():
+        raise InputError("The slide's file is not on the server any more. Put it back, or add the slide again.")
+    if slide.info and slide.info["file_bytes"] != path.stat().st_size:
+        raise InputError("The slide's file has changed since it was added. Put it back, or add the slide again.")
+    return path
+
+
 def workspace(slide: Slide) -> Path:
     """What the worker makes of a slide: its low-power tiles, and a zip's files while they are being unpacked."""
     return settings().folder("previews") / slide.key
+
+
+def append(path: Path, data: bytearray) -> None:
+    """Durably, and only to a file that is still there."""
+    with path.open("r+b") as file:
+        file.seek(0, os.SEEK_END)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def remove(path: Path) -> None:

@@ -1,9 +1,10 @@
+import math
 import secrets
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
+from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from mitostudy.core import clock
@@ -13,22 +14,6 @@ from mitostudy.imaging.region import Region
 
 def _new_key() -> str:
     return secrets.token_hex(16)
-
-
-class Upload(Table):
-    """A file on its way in. The row goes when the file becomes a slide, or a part of one."""
-
-    __tablename__ = "upload"
-
-    # As in the upload's address.
-    id: Mapped[str] = mapped_column(primary_key=True)
-    owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"), index=True)
-    # With the folders that it was dropped in.
-    name: Mapped[str]
-    size: Mapped[int] = mapped_column(BigInteger)
-    # The sender's own mark for this version of the file, so that no other is taken for its continuation.
-    version: Mapped[str]
-    created_at: Mapped[datetime] = mapped_column(default=clock.now)
 
 
 class SlideState(StrEnum):
@@ -66,10 +51,20 @@ class Slide(Table):
         assert self.info
         return Region(**self.info["bounds"])
 
+    @property
+    def mpp(self) -> float | None:
+        return math.sqrt(self.mpp_x * self.mpp_y) if self.mpp_x and self.mpp_y else None
+
+    @property
+    def area_mm2(self) -> float | None:
+        return self.bounds.width * self.bounds.height * self.mpp**2 / 1e6 if self.info and self.mpp else None
+
 
 class HeState(StrEnum):
     PREPARING = "preparing"
     NEEDS_MPP = "needs_mpp"
+    # The slide is too large to be read whole, and no region has been placed on it yet.
+    NEEDS_REGION = "needs_region"
     READY = "ready"
     FAILED = "failed"
 
@@ -103,8 +98,8 @@ class Case(Table):
     he_error: Mapped[str | None]
     phh3_error: Mapped[str | None]
 
-    # The case is all of the slide's scanned part, and has no margin.
-    is_whole: Mapped[bool] = mapped_column(default=True)
+    # The case is all of the slide's scanned part, and has no margin. None if the organiser has not said.
+    is_whole: Mapped[bool | None]
     # The region in the H&E slide's level-0 pixels. These and the resolution are final once the H&E is ready.
     slide_x: Mapped[int] = mapped_column(default=0)
     slide_y: Mapped[int] = mapped_column(default=0)
