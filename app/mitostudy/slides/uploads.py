@@ -139,7 +139,7 @@ def _check_new(metadata: dict[str, str], upload: dict[str, Any]) -> None:
         raise TooLarge(f"The server has no room for {name}. Delete slides that you do not need, or tell its operator.")
 
 
-async def _naming(request: Request) -> Callable[[object], Any]:
+def _naming(request: Request) -> Callable[[object], Any]:
     return lambda _: {"uid": request.state.person.key + secrets.token_hex(8)}
 
 

@@ -1,0 +1,4 @@
+// The list of cases.
+import { sendTickedRows } from "../slides/page";
+
+sendTickedRows();
