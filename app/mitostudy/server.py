@@ -15,6 +15,7 @@ from mitostudy.core.assets import STATIC
 from mitostudy.core.headers import SecurityHeaders
 from mitostudy.core.pages import render
 from mitostudy.reading import routes as reading
+from mitostudy.reading.tiles import RaterTiles
 from mitostudy.results import routes as results
 from mitostudy.slides import routes as slides
 from mitostudy.studies import routes as studies
@@ -55,4 +56,4 @@ def create_routes() -> FastAPI:
 
 
 def create_app() -> ASGIApp:
-    return SecurityHeaders(create_routes())
+    return RaterTiles(SecurityHeaders(create_routes()))

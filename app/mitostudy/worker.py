@@ -10,16 +10,24 @@ from typing import NoReturn
 from mitostudy.accounts import people
 from mitostudy.core import mail
 from mitostudy.core.job_runner import JobRunner
+from mitostudy.reading import notices
 from mitostudy.results import jobs as results
 from mitostudy.slides import jobs as slides
+from mitostudy.studies import invitations
 
 JOB_KINDS = slides.KINDS | results.KINDS
-LETTERS: dict[str, mail.Composer] = {people.PASSWORD_MAIL: people.password_letter}
+LETTERS: dict[str, mail.Composer] = {
+    people.PASSWORD_MAIL: people.password_letter,
+    invitations.INVITATION_MAIL: invitations.invitation_letter,
+    notices.OPENING_MAIL: notices.opening_letter,
+    notices.REMINDER_MAIL: notices.reminder_letter,
+}
 
 log = logging.getLogger(__name__)
 
 
 def send_mail() -> None:
+    notices.queue_due()
     mail.deliver(LETTERS)
 
 
@@ -39,7 +47,7 @@ def run(queues: Sequence[str]) -> NoReturn:
     runner = JobRunner(JOB_KINDS)
     runner.start(queues)
     if mail.is_set_up():
-        threading.Thread(target=_every, args=(2, send_mail, stopping), daemon=True).start()
+        threading.Thread(target=_every, args=(3, send_mail, stopping), daemon=True).start()
     _every(3, runner.tend, stopping)
     runner.leave()
     # A normal exit would wait for the threads that watch over jobs.

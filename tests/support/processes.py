@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 
 
 def free_port():
@@ -62,6 +62,6 @@ class Server(Command):
     def _answers(self):
         assert self.process.poll() is None, self.output()
         try:
-            return httpx.get(f"{self.url}/healthz", timeout=120, trust_env=False, verify=False).is_success
-        except httpx.TransportError:
+            return httpx2.get(f"{self.url}/healthz", timeout=120, trust_env=False, verify=False).is_success
+        except httpx2.TransportError:
             return False

@@ -1,5 +1,5 @@
 """This feature's routers, as the server includes them."""
 
-from fastapi import APIRouter
+from mitostudy.reading import api, organiser_pages, rater_pages, viewer
 
-ROUTERS: list[APIRouter] = []
+ROUTERS = [viewer.pages, rater_pages.pages, organiser_pages.pages, api.api]

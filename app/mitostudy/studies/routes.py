@@ -1,5 +1,5 @@
 """This feature's routers, as the server includes them."""
 
-from fastapi import APIRouter
+from mitostudy.studies import api, api_members, joining, pages
 
-ROUTERS: list[APIRouter] = []
+ROUTERS = [pages.pages, joining.pages, api.api, api_members.api]

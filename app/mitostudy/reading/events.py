@@ -1,0 +1,93 @@
+"""Rule 7: a rater's changes, appended to the log."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from mitostudy.core import clock
+from mitostudy.core.inputs import Input, Token
+from mitostudy.reading import reads
+from mitostudy.reading.tables import Mark, MarkEvent, Operation, Read
+from mitostudy.studies.protocol import MOST_LABELS
+
+MOST_IN_A_BATCH = 500
+
+Outcome = Literal["saved", "late", "refused"]
+
+
+class Event(Input):
+    id: Token
+    op: Operation
+    mark_id: Token
+    x: float | None = None
+    y: float | None = None
+    label: int | None = Field(None, ge=0, lt=MOST_LABELS)
+    opacity: float | None = Field(None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.op is Operation.ADD and (self.x is None or self.y is None):
+            raise ValueError("A new mark needs x and y")
+        if self.op is not Operation.REMOVE and self.label is None:
+            raise ValueError("A mark needs a label")
+        return self
+
+
+def _fits(read: Read, event: Event) -> bool:
+    case = read.study_case.case
+    inside = 0 <= (event.x or 0) < case.width and 0 <= (event.y or 0) < case.height
+    return inside and (event.label or 0) < len(read.assignment.phase.labels)
+
+
+def _apply(db: Session, read: Read, rows: Sequence[tuple[int, Event]]) -> None:
+    """Bring the current marks in line with newly logged events."""
+    touched = select(Mark).where(Mark.read_id == read.id, Mark.id.in_({event.mark_id for _, event in rows}))
+    stored = {mark.id: mark for mark in db.scalars(touched)}
+    present = dict(stored)
+    for seq, event in rows:
+        mark = present.get(event.mark_id)
+        if event.op is Operation.REMOVE:
+            present.pop(event.mark_id, None)
+        elif event.op is Operation.RELABEL and mark:
+            mark.label = event.label or 0
+        elif event.op is Operation.ADD and not mark:
+            mark = present[event.mark_id] = stored.get(event.mark_id) or Mark(read_id=read.id, id=event.mark_id)
+            mark.seq, mark.opacity = seq, event.opacity
+            mark.x, mark.y, mark.label = event.x or 0, event.y or 0, event.label or 0
+    db.add_all(present.values())
+    for mark_id in stored.keys() - present.keys():
+        db.delete(stored[mark_id])
+
+
+def save(db: Session, read: Read, events: Sequence[Event]) -> dict[str, Outcome]:
+    """Log each event that is new, in order. The rater's row must be locked, as it is for finishing."""
+    logged = select(MarkEvent.client_id, MarkEvent.seq).where(
+        MarkEvent.read_id == read.id, MarkEvent.client_id.in_([event.id for event in events])
+    )
+    outcomes: dict[str, Outcome] = {known: "late" if seq is None else "saved" for known, seq in db.execute(logged)}
+    is_open, now = reads.is_open(read), clock.now()
+    counted: list[tuple[int, Event]] = []
+    rows = []
+    for event in events:
+        if event.id in outcomes:
+            continue
+        if not _fits(read, event):
+            outcomes[event.id] = "refused"
+            continue
+        outcomes[event.id] = "saved" if is_open else "late"
+        if is_open:
+            read.seq += 1
+            counted.append((read.seq, event))
+        else:
+            read.assignment.late_changes += 1
+        place = {"read_id": read.id, "seq": read.seq if is_open else None, "client_id": event.id, "at": now}
+        rows.append(event.model_dump(exclude={"id"}) | place)
+    if rows:
+        db.execute(insert(MarkEvent), rows)
+    if counted:
+        _apply(db, read, counted)
+        read.assignment.member.active_at = now
+    return outcomes

@@ -1,0 +1,128 @@
+"""A rater's own read: finding it, opening it, finishing it and taking it up again."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, contains_eager
+
+from mitostudy.accounts.tables import Person
+from mitostudy.core import clock
+from mitostudy.core.database import lock
+from mitostudy.core.errors import Conflict, found
+from mitostudy.reading import phases, schedule
+from mitostudy.reading.tables import TO_DO, Assignment, Mark, Read, ReadState
+from mitostudy.slides.tables import Phh3State
+from mitostudy.studies.tables import Member, StudyCase
+
+# A mark as the rater sees it: id, x, y and label.
+SeenMark = tuple[str, float, float, int]
+
+_assignment = contains_eager(Read.assignment)
+_WITH_ITS_SURROUNDINGS = (
+    select(Read)
+    .join(Read.assignment)
+    .join(Assignment.phase)
+    .join(Assignment.member)
+    .join(Member.study)
+    .join(Read.study_case)
+    .join(StudyCase.case)
+    .options(
+        _assignment.contains_eager(Assignment.phase),
+        _assignment.contains_eager(Assignment.member).contains_eager(Member.study),
+        contains_eager(Read.study_case).contains_eager(StudyCase.case),
+    )
+)
+
+
+def own_read(db: Session, person: Person, token: str, *, locked: bool = False) -> Read:
+    """Every request for a read starts here, so another rater's does not exist."""
+    own = (Read.token == token, Member.person_id == person.id)
+    if locked:
+        rater = select(Member.id).join(Assignment).join(Read).where(*own)
+        db.execute(rater.with_for_update(key_share=True, of=Member))
+    return found(db.scalar(_WITH_ITS_SURROUNDINGS.where(*own)), "case")
+
+
+def _is_in_an_open_phase(read: Read) -> bool:
+    assignment = read.assignment
+    is_under_way = assignment.served_at is not None and not schedule.has_closed(assignment)
+    return is_under_way and schedule.is_reading(assignment.member) and read.study_case.excluded_at is None
+
+
+def is_open(read: Read) -> bool:
+    return read.state is ReadState.OPEN and _is_in_an_open_phase(read)
+
+
+def require_open(read: Read) -> None:
+    if not is_open(read):
+        raise Conflict("This case is closed.", code="closed")
+
+
+def awaits_phh3(read: Read) -> bool:
+    return read.assignment.phase.phh3 and read.study_case.case.phh3_state is not Phh3State.READY
+
+
+def open_read(db: Session, read: Read) -> None:
+    """The one way by which a read becomes open, and so the one by which tissue reaches a rater."""
+    assignment, case = read.assignment, read.study_case.case
+    in_open_phase = phases.open_assignment(db, assignment.member) is assignment
+    if not in_open_phase or read.state not in TO_DO or read.study_case.excluded_at:
+        raise Conflict("This case is not open.", code="closed")
+    if assignment.phase.phh3 and case.phh3_frozen_at is None:
+        lock(db, case)
+        if awaits_phh3(read):
+            raise Conflict("The PHH3 stain of this case is not ready yet. Go on with another.")
+        case.phh3_frozen_at = case.phh3_frozen_at or clock.now()
+    now = assignment.member.active_at = clock.now()
+    if assignment.served_at is None:
+        assignment.served_at = now
+        phases.record(db, assignment.member, "phase begun", assignment.phase.name)
+    read.state, read.opened_at = ReadState.OPEN, read.opened_at or now
+
+
+def current_marks(db: Session, read: Read) -> list[SeenMark]:
+    marks = select(Mark.id, Mark.x, Mark.y, Mark.label).where(Mark.read_id == read.id).order_by(Mark.seq)
+    return [(mark_id, x, y, label) for mark_id, x, y, label in db.execute(marks)]
+
+
+def finish(db: Session, read: Read, seen: Iterable[SeenMark], *, unreadable: bool) -> None:
+    """Only when the server holds exactly the marks that the rater sees. Asking twice changes nothing."""
+    outcome = ReadState.UNREADABLE if unreadable else ReadState.FINISHED
+    is_retry = read.state is outcome and _is_in_an_open_phase(read)
+    if not is_retry:
+        require_open(read)
+    if sorted(seen) != sorted(current_marks(db, read)):
+        raise Conflict("The server holds other marks than this page shows.", code="out_of_step")
+    if is_retry:
+        return
+    demanded = read.assignment.phase.min_coverage
+    if not unreadable and read.coverage_he < demanded:
+        message = (
+            f"This study asks you to see {demanded:.0%} of the case; you have seen {int(read.coverage_he * 100)}%."
+        )
+        raise Conflict(message, code="coverage")
+    read.state = outcome
+    read.finished_at = read.assignment.member.active_at = clock.now()
+    phases.set_closing_time(db, read.assignment)
+
+
+def next_to_read(db: Session, read: Read) -> Read | None:
+    """The next in the rater's order that can be opened, going round to any that they skipped."""
+    left = [
+        one for one in db.scalars(phases.reads_of(read.assignment).where(Read.state.in_(TO_DO))) if not awaits_phh3(one)
+    ]
+    return min(left, key=lambda one: (one.position < read.position, one.position), default=None)
+
+
+def can_revise(read: Read) -> bool:
+    """While the phase is open, but not after an organiser has reopened it for certain reads only."""
+    is_done = read.state in (ReadState.FINISHED, ReadState.UNREADABLE)
+    return is_done and _is_in_an_open_phase(read) and read.assignment.reopened_at is None
+
+
+def revise(db: Session, read: Read) -> None:
+    if not can_revise(read):
+        raise Conflict("This case cannot be taken up again. Only the organiser can reopen it.", code="closed")
+    read.state, read.finished_at = ReadState.PENDING, None
+    phases.set_closing_time(db, read.assignment)
+    phases.record(db, read.assignment.member, "read revised", read.study_case.case.name)

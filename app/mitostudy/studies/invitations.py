@@ -1,0 +1,127 @@
+"""Inviting people to a study, and their accepting."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from mitostudy.accounts import credentials
+from mitostudy.accounts.tables import Person
+from mitostudy.core import audit, clock, mail
+from mitostudy.core.database import lock
+from mitostudy.core.errors import Conflict, Forbidden, NotFound
+from mitostudy.core.inputs import email_address
+from mitostudy.core.settings import settings
+from mitostudy.errors import InputError
+from mitostudy.studies import members
+from mitostudy.studies.access import Change
+from mitostudy.studies.tables import Invitation, Member, Role, StudyState
+
+LIFETIME = timedelta(days=30)
+MOST_AT_ONCE = 500
+INVITATION_MAIL = "invitation"
+
+
+@dataclass(frozen=True)
+class Invited:
+    member: Member
+    # None where it goes by mail, or the person has joined already.
+    link: str | None
+
+
+def pasted_addresses(text: str) -> list[str]:
+    """The addresses in a list copied from a mail's header, a spreadsheet or a document. Names are passed over."""
+    found: list[str] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        words = [word.strip("'.") for word in re.split(r'[\s,;:<>"()\[\]]+', line) if "@" in word]
+        is_heading = not found and re.search(r"mail|address", line, re.IGNORECASE)
+        if not words and re.search(r"\w", line) and not is_heading:
+            raise InputError(f"Line {number}, “{line.strip()[:100]}”, has no email address.", "emails")
+        found += [email_address(word, "emails") for word in words]
+        if len(found) > MOST_AT_ONCE:
+            raise InputError(f"Invite at most {MOST_AT_ONCE} people at a time.", "emails")
+    if not found:
+        raise InputError("Give at least one email address.", "emails")
+    return list(dict.fromkeys(found))
+
+
+def _issue_link(db: Session, member: Member) -> str:
+    secret = credentials.new_secret()
+    db.add(Invitation(hash=credentials.hashed(secret), member_id=member.id, expires_at=clock.now() + LIFETIME))
+    return settings().link(f"/join/{secret}")
+
+
+def invite(change: Change, emails: list[str], role: Role) -> list[Invited]:
+    """Asking again for someone who is in the study adds nobody and mails nobody twice."""
+    db, study = change.db, change.study
+    present = {member.email: member for member in db.scalars(members.of_study(study))}
+    for member in filter(None, map(present.get, emails)):
+        if member.role is not role:
+            raise Conflict(f"{member.email} is this study's {member.role}, and a person has one role in it.", "emails")
+        if member.withdrawn_at:
+            raise Conflict(f"{member.email} has left this study, and cannot be invited again.", "emails")
+    new = [members.add(db, study, email, role) for email in emails if email not in present]
+    codes = ", ".join(member.code for member in new)
+    if new and role is Role.RATER:
+        change.record_against_protocol("raters added late" if change.is_launched else "raters invited", codes)
+        if change.is_launched:
+            members.randomise_to_arms(db, study, new)
+    elif new:
+        change.record("organisers invited", codes)
+
+    present |= {member.email: member for member in new}
+    invited = []
+    for member in (present[email] for email in emails):
+        if mail.is_set_up() and not member.joined_at:
+            mail.queue(db, INVITATION_MAIL, member.id, "")
+        invited.append(Invited(member, None if mail.is_set_up() or member.joined_at else _issue_link(db, member)))
+    return invited
+
+
+def renew(change: Change, member_id: int) -> Invited:
+    """A link to pass on by hand. The earlier ones stop working."""
+    member = members.member_of(change.db, change.study, member_id)
+    if member.joined_at or member.withdrawn_at:
+        raise Conflict(f"{member.email} has no open invitation. A link to a study never signs in an account.")
+    change.db.execute(delete(Invitation).where(Invitation.member_id == member.id))
+    change.record("invitation renewed", member.code)
+    return Invited(member, _issue_link(change.db, member))
+
+
+def _is_awaited(member: Member) -> bool:
+    return not member.joined_at and not member.withdrawn_at and member.study.state is not StudyState.CLOSED
+
+
+def awaited_member(db: Session, secret: str, *, locked: bool = False) -> Member:
+    valid = (Invitation.hash == credentials.hashed(secret), Invitation.expires_at > clock.now())
+    member = db.scalar(select(Member).join(Invitation).where(*valid))
+    if member and locked:
+        lock(db, member)
+    if member is None or not _is_awaited(member):
+        raise NotFound(
+            "This invitation has been used or has expired. "
+            "If you accepted it, sign in; otherwise ask the organiser for a new link."
+        )
+    return member
+
+
+def accept(db: Session, member: Member, person: Person) -> None:
+    if person.email != member.email:
+        raise Forbidden(f"This invitation is for {member.email}. Sign in with that address to accept it.")
+    member.person_id, member.joined_at = person.id, clock.now()
+    db.execute(delete(Invitation).where(Invitation.member_id == member.id))
+    audit.record(db, person.id, "invitation accepted", member.code, study_id=member.study_id)
+
+
+def invitation_letter(db: Session, member_id: int) -> mail.Letter | None:
+    member = db.get(Member, member_id)
+    if member is None or not _is_awaited(member):
+        return None
+    title, task = member.study.title, "rate" if member.role is Role.RATER else "help organise"
+    body = (
+        f"You are invited to {task} the study “{title}” on Mitostudy. To accept, open this link:\n\n"
+        f"{_issue_link(db, member)}\n\nIt is for you alone, and works for {LIFETIME.days} days.\n"
+    )
+    return mail.Letter(member.email, f"Invitation: {title}", body)
