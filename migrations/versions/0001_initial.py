@@ -104,6 +104,25 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_credential_person_id"), "credential", ["person_id"], unique=False)
     op.create_table(
+        "label_set",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("origin", sa.String(20), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("recipe", sa.JSON(), nullable=False),
+        sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("n_cases", sa.Integer(), nullable=False),
+        sa.Column("n_points", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_label_set_owner_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_label_set")),
+        sa.UniqueConstraint("owner_id", "name", name=op.f("uq_label_set_owner_id_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "member",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("study_id", sa.Integer(), nullable=False),
@@ -174,6 +193,28 @@ def upgrade() -> None:
     op.create_index(op.f("ix_slide_fingerprint"), "slide", ["fingerprint"], unique=False)
     op.create_index(op.f("ix_slide_folder"), "slide", ["folder"], unique=False)
     op.create_index(op.f("ix_slide_owner_id"), "slide", ["owner_id"], unique=False)
+    op.create_table(
+        "analysis",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("options", sa.Text(), nullable=False),
+        sa.Column("label_set_id", sa.Integer(), nullable=True),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.Column("asked_stamp", sa.JSON(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("stamp", sa.JSON(), nullable=True),
+        sa.Column("computed_at", sa.DateTime(), nullable=True),
+        sa.Column("input_digest", sa.Text(), nullable=True),
+        sa.Column("headlines", sa.JSON(), nullable=True),
+        sa.Column("body", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_analysis_job_id")),
+        sa.ForeignKeyConstraint(["label_set_id"], ["label_set.id"], name=op.f("fk_analysis_label_set_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_analysis_study_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_analysis")),
+        sa.UniqueConstraint("study_id", "options", name=op.f("uq_analysis_study_id_options")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_analysis_label_set_id"), "analysis", ["label_set_id"], unique=False)
     op.create_table(
         "assignment",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -267,6 +308,51 @@ def upgrade() -> None:
         sa.UniqueConstraint("study_id", "arm", "position", name=op.f("uq_step_study_id_arm_position")),
     )
     op.create_table(
+        "cluster",
+        sa.Column("analysis_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("earlier", sa.Integer(), nullable=False),
+        sa.Column("later", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("x", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=False),
+        sa.Column("raters", sa.Integer(), nullable=False),
+        sa.Column("votes_earlier", sa.Integer(), nullable=False),
+        sa.Column("votes_later", sa.Integer(), nullable=False),
+        sa.Column("is_figure_earlier", sa.Boolean(), nullable=False),
+        sa.Column("is_figure_later", sa.Boolean(), nullable=False),
+        sa.Column("disputed", sa.Boolean(), nullable=False),
+        sa.Column("gained", sa.Boolean(), nullable=False),
+        sa.Column("lost", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["analysis_id"], ["analysis.id"], name=op.f("fk_cluster_analysis_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["case_id"], ["slide_case.id"], name=op.f("fk_cluster_case_id")),
+        sa.PrimaryKeyConstraint("analysis_id", "id", name=op.f("pk_cluster")),
+    )
+    op.create_table(
+        "label_set_case",
+        sa.Column("label_set_id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("n_points", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["slide_case.id"], name=op.f("fk_label_set_case_case_id")),
+        sa.ForeignKeyConstraint(
+            ["label_set_id"], ["label_set.id"], name=op.f("fk_label_set_case_label_set_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("label_set_id", "case_id", name=op.f("pk_label_set_case")),
+    )
+    op.create_index(op.f("ix_label_set_case_case_id"), "label_set_case", ["case_id"], unique=False)
+    op.create_table(
+        "report_file",
+        sa.Column("analysis_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["analysis_id"], ["analysis.id"], name=op.f("fk_report_file_analysis_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("analysis_id", "name", name=op.f("pk_report_file")),
+    )
+    op.create_table(
         "study_case",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("study_id", sa.Integer(), nullable=False),
@@ -278,6 +364,24 @@ def upgrade() -> None:
         sa.UniqueConstraint("study_id", "case_id", name=op.f("uq_study_case_study_id_case_id")),
     )
     op.create_index(op.f("ix_study_case_case_id"), "study_case", ["case_id"], unique=False)
+    op.create_table(
+        "point",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("label_set_id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("x", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["label_set_id", "case_id"],
+            ["label_set_case.label_set_id", "label_set_case.case_id"],
+            name=op.f("fk_point_label_set_id_case_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_point")),
+    )
+    op.create_index(op.f("ix_point_label_set_id_case_id"), "point", ["label_set_id", "case_id"], unique=False)
     op.create_table(
         "read",
         sa.Column("id", sa.Integer(), nullable=False),
