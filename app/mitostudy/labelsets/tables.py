@@ -1,0 +1,72 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import BigInteger, ForeignKey, ForeignKeyConstraint, Index, Integer, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from mitostudy.core import clock
+from mitostudy.core.database import Table
+
+
+class Origin(StrEnum):
+    CONSENSUS = "consensus"
+    RATER = "rater"
+
+
+class LabelSetState(StrEnum):
+    MAKING = "making"
+    FROZEN = "frozen"
+    FAILED = "failed"
+
+
+class LabelSet(Table):
+    """Its cases and points are written once, when it is frozen."""
+
+    __tablename__ = "label_set"
+    # Jobs and the audit log refer to sets by id, also after one is deleted.
+    __table_args__ = (UniqueConstraint("owner_id", "name"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"))
+    name: Mapped[str]
+    origin: Mapped[Origin]
+    # Where the points come from: in words, and as the arguments of the job that its origin implies.
+    description: Mapped[str]
+    recipe: Mapped[dict[str, Any]]
+    state: Mapped[LabelSetState] = mapped_column(default=LabelSetState.MAKING)
+    error: Mapped[str | None]
+    digest: Mapped[str | None]
+    n_cases: Mapped[int] = mapped_column(default=0)
+    n_points: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=clock.now)
+
+
+class LabelSetCase(Table):
+    """A case that the set speaks for. With no points it is a negative; a case that is not here is unknown."""
+
+    __tablename__ = "label_set_case"
+
+    label_set_id: Mapped[int] = mapped_column(ForeignKey("label_set.id", ondelete="CASCADE"), primary_key=True)
+    case_id: Mapped[int] = mapped_column(ForeignKey("slide_case.id"), primary_key=True, index=True)
+    n_points: Mapped[int]
+
+
+class Point(Table):
+    """x and y are case pixels."""
+
+    __tablename__ = "point"
+    __table_args__ = (
+        ForeignKeyConstraint(
+            ["label_set_id", "case_id"], [LabelSetCase.label_set_id, LabelSetCase.case_id], ondelete="CASCADE"
+        ),
+        Index(None, "label_set_id", "case_id"),
+    )
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    label_set_id: Mapped[int]
+    case_id: Mapped[int]
+    x: Mapped[float]
+    y: Mapped[float]
+    label: Mapped[str]
+    score: Mapped[float | None]

@@ -1,0 +1,122 @@
+"""The worker's side of an analysis: from one snapshot of the study to its stored report."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sqlalchemy import delete, insert
+from sqlalchemy.orm import Session
+
+from mitostudy import agreement
+from mitostudy.agreement.report import report_body, report_files
+from mitostudy.core import clock
+from mitostudy.core.database import lock, transaction
+from mitostudy.core.jobs import Running, Superseded
+from mitostudy.exchange import marks as exchange
+from mitostudy.labelsets import labelsets
+from mitostudy.labelsets.tables import LabelSet
+from mitostudy.results import analyses
+from mitostudy.results.annotations import Annotations
+from mitostudy.results.context import context_of
+from mitostudy.results.freshness import stamp_of
+from mitostudy.results.headlines import Headlines
+from mitostudy.results.options import ConsensusOptions
+from mitostudy.results.tables import Analysis, Cluster, ReportFile
+from mitostudy.studies.tables import Study
+
+
+def settings_of(options: ConsensusOptions, study: Study) -> agreement.Settings:
+    labels = tuple(options.labels) if options.labels else None
+    return agreement.Settings(options.radius_in(study), options.k_in(study), labels)
+
+
+def _reference(table: Annotations, label_set: LabelSet) -> exchange.LabelSet:
+    points = {
+        table.case_names[case_id]: np.array([point[:2] for point in own], np.float64).reshape(-1, 2)
+        for case_id, own in labelsets.points_of(table.db, label_set).items()
+        if case_id in table.cases
+    }
+    return exchange.LabelSet(label_set.name, points)
+
+
+def _about_reference(study: Study, label_set: LabelSet) -> str:
+    note = f"The reference “{label_set.name}” (SHA-256 {label_set.digest}): {label_set.description}"
+    if label_set.recipe.get("study_id") == study.id:
+        note += " Those raters' own marks are part of it, which raises their scores against it."
+    return note
+
+
+def _cluster_rows(table: Annotations, marks: exchange.Marks, settings: agreement.Settings) -> Iterator[dict[str, Any]]:
+    """Of each phase alone, and of each with the next."""
+    positions = {phase.name: phase.position for phase in table.study.phases}
+    case_ids = {name: case_id for case_id, name in table.case_names.items()}
+    for phases in [*zip(marks.phases), *pairwise(marks.phases)]:
+        for cluster in agreement.clusters(marks, settings, phases):
+            yield {
+                "earlier": positions[phases[0]],
+                "later": positions[phases[-1]],
+                "case_id": case_ids[cluster.case],
+                "x": cluster.case_x,
+                "y": cluster.case_y,
+                "raters": cluster.raters,
+                "votes_earlier": cluster.votes[0],
+                "votes_later": cluster.votes[-1],
+                "is_figure_earlier": cluster.is_figure[0],
+                "is_figure_later": cluster.is_figure[-1],
+                "disputed": cluster.disputed,
+                "gained": cluster.gained,
+                "lost": cluster.lost,
+            }
+
+
+def _subject(db: Session, job: Running) -> Analysis:
+    analysis = db.get(Analysis, job.subject_id)
+    if analysis is None:
+        raise Superseded
+    return analysis
+
+
+def analyse(job: Running) -> None:
+    with transaction(writes=False) as db:
+        analysis = _subject(db, job)
+        study, options, label_set = (
+            db.get_one(Study, analysis.study_id),
+            analyses.options_of(analysis),
+            analysis.label_set,
+        )
+        table = Annotations.of(db, study)
+        stamp, read_at = stamp_of(db, study), clock.now()
+        marks, context = table.marks(), context_of(table)
+        references = [_reference(table, label_set)] if label_set else []
+    job.progress(0.15)
+    settings = replace(settings_of(options, study), cutoff=options.cutoff)
+    result = agreement.analyze(marks, settings, context, references)
+    notes = [*result.notes, _about_reference(study, label_set)] if label_set else result.notes
+    result = replace(result, role="primary" if analysis.is_primary else "exploratory", notes=notes)
+    job.progress(0.5)
+    files = report_files(result)
+    body = report_body(result, lambda name: f"{analyses.files_url(analysis)}/{name}")
+    job.progress(0.85)
+    clusters = [
+        {"analysis_id": analysis.id, "id": number, **row}
+        for number, row in enumerate(_cluster_rows(table, marks, settings), 1)
+    ]
+
+    with job.ending() as db:
+        analysis = _subject(db, job)
+        lock(db, analysis)
+        for part in (ReportFile, Cluster):
+            db.execute(delete(part).where(part.analysis_id == analysis.id))
+        db.add_all(ReportFile(analysis_id=analysis.id, name=name, content=content) for name, content in files.items())
+        if clusters:
+            db.execute(insert(Cluster), clusters)
+        analysis.stamp, analysis.computed_at, analysis.input_digest = stamp, read_at, result.input_digest
+        analysis.headlines, analysis.body = Headlines.model_validate(result).model_dump(mode="json"), body
+
+
+def failed(db: Session, analysis_id: int, reason: str) -> None:
+    if analysis := db.get(Analysis, analysis_id):
+        analysis.error = reason
+        db.flush()
