@@ -169,9 +169,9 @@ def cancel(db: Session, owner: Person, case: Case) -> None:
     if case.he_state is not HeState.PREPARING and case.phh3_state is not Phh3State.PREPARING:
         raise Conflict("This case is not being prepared.")
     if case.he_state is HeState.PREPARING:
-        preparation.fail_he(db, case, slides.CANCELLED)
+        preparation.fail_he(db, case, preparation.CANCELLED)
     if case.phh3_state is Phh3State.PREPARING:
-        preparation.fail_phh3(db, case, slides.CANCELLED)
+        preparation.fail_phh3(db, case, preparation.CANCELLED)
     _stop(db, case)
     audit.record(db, owner.id, "case.cancel", f"Case {case.id}")
 
@@ -185,7 +185,7 @@ def delete(db: Session, owner: Person, cases: Sequence[Case]) -> None:
     """All of them or none. Their slides stay."""
     preparation.lock_owner(db, owner.id)
     for case in preparation.locked(db, cases):
-        in_use = Conflict(f"“{case.name}” is in a study, so it cannot be deleted. Take it out of the study first.")
+        name = case.name
         if case.he_frozen_at:
             raise Conflict(f"“{case.name}” is in a study that has been launched, so it cannot be deleted.")
         _stop(db, case)
@@ -196,4 +196,4 @@ def delete(db: Session, owner: Person, cases: Sequence[Case]) -> None:
         try:
             db.flush()
         except IntegrityError:
-            raise in_use from None
+            raise Conflict(f"“{name}” is in a study, so it cannot be deleted. Take it out of there first.") from None

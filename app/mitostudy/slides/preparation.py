@@ -22,6 +22,7 @@ from mitostudy.slides.pyramids import discard_pyramids
 from mitostudy.slides.tables import Case, HeState, Phh3State, Slide, SlideState
 
 UNPACK, INSPECT, CUT_HE, CUT_PHH3 = "unpack_slides", "inspect_slide", "cut_he", "cut_phh3"
+CANCELLED = "You cancelled this."
 MARGIN_UM = 50.0
 MIN_REGION_SIDE = 32
 # A larger image is a whole slide: it becomes a case as it is only if the organiser says so.
@@ -77,9 +78,9 @@ def fail_slide(db: Session, slide: Slide, reason: str) -> None:
 def follow_slide(db: Session, slide: Slide) -> None:
     """Tell the cases that wait for a slide that it has opened, has failed or is being tried again."""
     for case in locked(db, cases_of(db, [slide.id])):
-        if case.he_slide_id == slide.id:
+        if case.he_slide_id == slide.id and case.he_error != CANCELLED:
             start_he(db, case)
-        elif case.phh3_slide_id == slide.id:
+        elif case.phh3_slide_id == slide.id and case.phh3_error != CANCELLED:
             start_phh3(db, case)
 
 

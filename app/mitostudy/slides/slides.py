@@ -21,8 +21,6 @@ from mitostudy.imaging.limits import MAX_MPP, MIN_MPP, is_plausible_mpp
 from mitostudy.slides import preparation, store
 from mitostudy.slides.tables import Phh3State, Slide, SlideState
 
-CANCELLED = "You cancelled this."
-
 
 def check_mpp(mpp: float) -> None:
     if not is_plausible_mpp(mpp):
@@ -118,7 +116,7 @@ def cancel(db: Session, owner: Person, slide: Slide) -> None:
     _hold(db, owner, [slide])
     if slide.state is not SlideState.OPENING:
         raise Conflict("This slide is not being opened.")
-    preparation.fail_slide(db, slide, CANCELLED)
+    preparation.fail_slide(db, slide, preparation.CANCELLED)
     preparation.stop_slide(db, slide)
     audit.record(db, owner.id, "slide.cancel", f"Slide {slide.id}")
 

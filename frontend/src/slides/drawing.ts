@@ -1,5 +1,5 @@
 // Viewers of whole slides, and what the organiser's pages draw on them.
-import { magnificationButtons, Minimap, rectToScreen, scaleBar, toScreen, Viewer } from "../viewer";
+import { fitting, imageRect, magnificationButtons, Minimap, rectToScreen, scaleBar, toScreen, Viewer } from "../viewer";
 import type { Frame, ImageInfo, Point, Rect } from "../viewer";
 
 /** A slide's scanned part. The viewer counts from its corner, which lies at `origin` in the slide. */
@@ -13,6 +13,8 @@ export const OTHER = "#40c4ff";
 export function showImage(element: HTMLElement, tools: HTMLElement, image: ImageInfo): Viewer {
   const viewer = new Viewer(element, image);
   element.append(scaleBar(viewer), new Minimap(viewer).element);
+  // An overview of what is all in view would only hide tissue.
+  viewer.painted.on((frame) => element.classList.toggle("all-in-view", frame.scale < 1.05 * fitting(imageRect(image), frame).scale));
   tools.append(magnificationButtons(viewer));
   return viewer;
 }

@@ -29,17 +29,29 @@ interface Placed {
   rect: Rect;
 }
 
+const OWN_SHAPE = "own";
+
 export class RegionForm {
   private readonly placed: Placed[] = [];
   /** The region that a click moves; one past the last when a click adds one. */
   private current = 0;
+  private ownShape: [number, number] = [1, 1];
   private readonly form = byId<HTMLFormElement>("regions");
 
   constructor(
     private readonly viewer: Viewer,
     private readonly data: SlideData,
   ) {
-    if (data.case?.region) this.placed.push({ name: data.case.name, rect: fromSlide(data.case.region, data.image) });
+    for (const name of ["area", "shape"]) {
+      // The cases of a study are placed one after another, all with one size.
+      const [control, key] = [this.control(name), `mitostudy.region.${name}`];
+      control.value = sessionStorage.getItem(key) ?? control.value;
+      control.addEventListener("input", () => {
+        if (control.value && control.value !== OWN_SHAPE) sessionStorage.setItem(key, control.value);
+        this.resize();
+      });
+    }
+    if (data.case?.region) this.startFrom(data.case.name, fromSlide(data.case.region, data.image));
     onPointing(viewer, (point) => this.place(point));
     viewer.hovered.on(() => viewer.redecorate());
     viewer.decorate((context, frame) => {
@@ -48,7 +60,6 @@ export class RegionForm {
       context.globalAlpha = 0.6;
       if (coming) drawRegion(context, frame, coming, "#ffffff");
     });
-    for (const name of ["area", "shape"]) this.control(name).addEventListener("input", () => this.resize());
     byId("another").addEventListener("click", () => this.choose(this.placed.length));
     onSubmit(this.form, () => this.save(this.placed.map(({ name, rect }) => ({ name, region: toSlide(rect, data.image) }))));
     byId("whole").addEventListener("click", () => {
@@ -58,12 +69,22 @@ export class RegionForm {
     this.show();
   }
 
+  /** A region that is only moved keeps its size to the pixel. */
+  private startFrom(name: string, rect: Rect): void {
+    const { mpp_x, mpp_y } = this.data.image;
+    this.placed.push({ name, rect });
+    this.ownShape = [rect.width * mpp_x!, rect.height * mpp_y!];
+    this.control("area").value = String(+((this.ownShape[0] * this.ownShape[1]) / 1e6).toPrecision(6));
+    this.control("shape").append(new Option("As it is", OWN_SHAPE, true, true));
+  }
+
   private control(name: string): HTMLInputElement {
     return this.form.elements.namedItem(name) as HTMLInputElement;
   }
 
   private get size(): { width: number; height: number } {
-    const [across, down] = this.control("shape").value.split(":").map(Number) as [number, number];
+    const shape = this.control("shape").value;
+    const [across, down] = shape === OWN_SHAPE ? this.ownShape : (shape.split(":").map(Number) as [number, number]);
     const unitUm = Math.sqrt((Number(this.control("area").value) * 1e6) / (across * down));
     const { mpp_x, mpp_y } = this.data.image;
     return { width: Math.round((across * unitUm) / mpp_x!), height: Math.round((down * unitUm) / mpp_y!) };

@@ -88,7 +88,7 @@ function legendEntry(state: string): HTMLElement {
 
 function paintPoor(context: CanvasRenderingContext2D, { x, y, width, height }: Rect, state: string): void {
   const { colour, sign } = POOR[state]!;
-  Object.assign(context, { fillStyle: colour, strokeStyle: "#14171c", lineWidth: 1.25, globalAlpha: 0.38 });
+  Object.assign(context, { fillStyle: colour, strokeStyle: "#14171c", lineWidth: 1.25, globalAlpha: 0.28 });
   context.fillRect(x, y, width, height);
   const side = Math.min(10, width / 2, height / 2);
   const [left, top] = [x + (width - side) / 2, y + (height - side) / 2];

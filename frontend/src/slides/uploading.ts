@@ -115,7 +115,7 @@ export class UploadList {
     }
     if (this.rows.includes(row)) this.done++;
     this.remove(row);
-    await refreshLiveParts("[data-part]");
+    await refreshLiveParts();
   }
 
   private noteInterrupted(upload: Held): void {
