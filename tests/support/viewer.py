@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from playwright.sync_api import Page, expect
 
+from support.processes import wait_until
+
 PATIENCE_MS = 30_000
 
 _TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -65,6 +67,10 @@ class ViewerPage:
     def wait_until(self, state, waiting=0):
         expect(self.status).to_have_attribute("data-state", state, timeout=PATIENCE_MS)
         expect(self.status).to_have_attribute("data-waiting", str(waiting), timeout=PATIENCE_MS)
+
+    def wait_for(self, condition):
+        """For a condition outside the page. Playwright answers routed requests only while it is being called."""
+        wait_until(lambda: self.page.evaluate("true") and condition())
 
     def wait_until_saved(self):
         self.wait_until("saved")

@@ -18,7 +18,13 @@ function holdBack(hold: boolean): void {
   for (const button of buttons) button.disabled = hold;
 }
 holdBack(true);
-form?.addEventListener("submit", (event) => heldBack && event.preventDefault());
+// Stopped on its way down, before the script that sends forms can hear of it.
+const stopSubmit = (event: Event) => {
+  if (!heldBack || event.target !== form) return;
+  event.preventDefault();
+  event.stopPropagation();
+};
+addEventListener("submit", stopSubmit, { capture: true });
 
 const person = status.dataset.person!;
 const outbox = await Outbox.open(person);

@@ -84,6 +84,7 @@ export class Gallery {
     const crops = button(show, ...canvases.map((canvas) => make("span", "crop", canvas)));
     Object.assign(crops, { className: "crops", ariaLabel: `Show mark ${this.cards.length + 1} in the case` });
     const labels = choices.length > 1 ? labelButtons(choices, (label) => this.relabel(card, label)) : [];
+    for (const each of labels) each.querySelector(".name")!.className = "visually-hidden";
     const [name, removal] = [make("span", "name"), button(() => this.removeOrRestore(card))];
     const element = make("li", "", crops, name, make("div", "choices", ...labels, removal));
     const card: Card = { mark, present: true, element, canvases, labels, name, removal, stops: [] };

@@ -2,7 +2,7 @@
 import { clamp, contains, distance, make, markRadius, regionRect, toScreen, visibleRect } from "../viewer";
 import type { Frame, Look, Point, Tap, Viewer } from "../viewer";
 import type { History, Step } from "./history";
-import { button, byId, labelButtons, lookOf, onClick, pressOnly, say, setText } from "./page";
+import { button, byId, keyCap, labelButtons, lookOf, onClick, pressOnly, say, setText } from "./page";
 import type { Read } from "./read";
 import type { Label, Mark } from "./types";
 
@@ -32,8 +32,8 @@ export class Marking {
     this.counts = this.choices.map((choice) => choice.appendChild(make("span", "count")));
     byId("labels").append(...this.choices);
     this.menuLabels = labels.length > 1 ? labelButtons(labels, (index) => this.useLabel(index)) : [];
-    const remove = button(() => this.removeSelected(), make("kbd", "", "Del"), make("span", "name", "Remove"));
-    this.menu.append(...this.menuLabels, Object.assign(remove, { className: "label", ariaLabel: "Remove" }));
+    const remove = button(() => this.removeSelected(), keyCap("Del"), make("span", "name", "Remove"));
+    this.menu.append(...this.menuLabels, Object.assign(remove, { className: "label", ariaKeyShortcuts: "Delete" }));
     onClick("undo", () => this.undo());
     onClick("redo", () => this.redo());
     onClick("hide-marks", () => this.toggleHidden());
@@ -147,11 +147,7 @@ export class Marking {
   private show(): void {
     const marks = (this.marks = this.read.content?.marks ?? []);
     this.viewer.marks = this.hidden ? [] : marks.map((mark) => ({ ...mark, ...lookOf(this.labels, mark.label) }));
-    this.labels.forEach(({ name }, index) => {
-      const count = marks.filter((mark) => mark.label === index).length;
-      setText(this.counts[index]!, String(count));
-      this.choices[index]!.ariaLabel = `${name}: ${count}`;
-    });
+    this.counts.forEach((count, label) => setText(count, String(marks.filter((mark) => mark.label === label).length)));
     setText(byId("mark-count"), String(marks.length));
     byId<HTMLButtonElement>("undo").disabled = !this.history.canUndo;
     byId<HTMLButtonElement>("redo").disabled = !this.history.canRedo;

@@ -36,13 +36,18 @@ export function lookOf(labels: Label[], index: number): Look {
   return { shape: index, colour: labels[index]!.colour };
 }
 
+/** A key's picture. A screen reader learns the key from the button's `aria-keyshortcuts`. */
+export function keyCap(key: string): HTMLElement {
+  return Object.assign(make("kbd", "", key), { ariaHidden: "true" });
+}
+
 /** A button for each label, with its shape, name and key. */
 export function labelButtons(labels: Label[], choose: (index: number) => void): HTMLButtonElement[] {
   return labels.map(({ name, key }, index) => {
-    const parts = [make("kbd", "", key), markSymbol(lookOf(labels, index)), make("span", "name", name)];
+    const parts = [keyCap(key), markSymbol(lookOf(labels, index)), make("span", "name", name)];
     return Object.assign(
       button(() => choose(index), ...parts),
-      { className: "label", title: name, ariaLabel: name },
+      { className: "label", title: name, ariaKeyShortcuts: key },
     );
   });
 }

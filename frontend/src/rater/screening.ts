@@ -99,7 +99,7 @@ export class Screening {
   }
 
   private show(): void {
-    setText(byId("field"), `Field ${this.index + 1} of ${this.fields.length}`);
+    setText(byId("field"), `Field ${this.index + 1}/${this.fields.length}`);
     const next = this.fields[this.nextIndex() ?? -1];
     this.viewer.loadAhead(next ? [next] : []);
   }

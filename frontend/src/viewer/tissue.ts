@@ -1,5 +1,5 @@
 // Paints tiles. Every stain goes through the same arithmetic, so the overlay cannot drift from the H&E.
-import { rectToScreen, regionRect, STAIN_NAMES, turn, visibleRect } from "./geometry";
+import { imageRect, rectToScreen, regionRect, STAIN_NAMES, turn, visibleRect } from "./geometry";
 import type { Frame, Rect, Stain } from "./geometry";
 import type { Tile, TileStore } from "./tiles";
 
@@ -23,9 +23,11 @@ export function paintTissue(context: CanvasRenderingContext2D, store: TileStore,
   const zoom = frame.scale * devicePixelRatio;
   const middle = { x: (frame.width * devicePixelRatio) / 2, y: (frame.height * devicePixelRatio) / 2 };
   const origin = turn(middle, -frame.turns);
-  // Tiles' edges lie on whole device pixels: no seams, and no blur at full resolution.
-  const deviceX = (caseX: number) => Math.round(origin.x + (caseX - frame.x) * zoom);
-  const deviceY = (caseY: number) => Math.round(origin.y + (caseY - frame.y) * zoom);
+  // Tiles meet on whole device pixels, so there are no seams. The image's far edges meet nothing, and stay exact.
+  const { x, y, width, height } = imageRect(store.image);
+  const snap = (device: number, exact: boolean) => (exact ? device : Math.round(device));
+  const deviceX = (caseX: number) => snap(origin.x + (caseX - frame.x) * zoom, caseX === x + width);
+  const deviceY = (caseY: number) => snap(origin.y + (caseY - frame.y) * zoom, caseY === y + height);
 
   function paintFromItselfOrAbove(tile: Tile): void {
     const part = store.bounds(tile);
