@@ -100,3 +100,15 @@ def organiser(site):
     from support.clients import Client, make_person
 
     return Client(make_person("organiser@example.org", organiser=True))
+
+
+@pytest.fixture
+def mailbox(set_setting):
+    """Ask for it before any fixture that starts a process."""
+    from support.smtp import Mailbox
+
+    box = Mailbox()
+    box.start()
+    set_setting("SMTP_URL", box.url)
+    yield box
+    box.stop()

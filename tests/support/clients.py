@@ -1,5 +1,6 @@
 """People, and clients that act as their browsers do."""
 
+import re
 from functools import cache
 
 from fastapi.testclient import TestClient
@@ -63,6 +64,11 @@ class Client(TestClient):
         response = self.get(url, headers={"Accept": "text/html"})
         assert response.status_code == 200, f"{url}: {response.status_code} {response.text}"
         return response.text
+
+    def submit(self, url, **fields):
+        """Load a page, and send its form as a browser without scripts would."""
+        csrf = re.search(r'name="csrf" value="(\w+)"', self.html(url))[1]
+        return self.post(url, data=fields | {"csrf": csrf})
 
 
 def run_jobs():

@@ -28,15 +28,16 @@ def wait_until(condition, seconds=60):
 class Command:
     """A `mitostudy` command that runs until it is killed, with this process's settings."""
 
-    def __init__(self, log, *arguments):
+    def __init__(self, log, *arguments, module="support.launch"):
         self.log = Path(log)
+        self.module = module
         self.arguments = arguments
         self.process = None
 
     def start(self):
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
         with self.log.open("a") as log:
-            command = [sys.executable, "-m", "support.launch", *self.arguments]
+            command = [sys.executable, "-m", self.module, *self.arguments]
             self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         return self
 

@@ -95,7 +95,9 @@ class Study:
     def add_rater(self, person, consent=True):
         [member] = self.organiser.ok("POST", f"{self.api}/members", {"emails": [person.email]} | REASON)["items"]
         rater = Rater(person, self, member)
-        assert rater.post(member["link"]).status_code == 303
+        # Where mail is set up, a link is shown only when it is asked for.
+        link = member["link"] or self.organiser.ok("POST", f"{rater.api}/invitation")["link"]
+        assert rater.post(link).status_code == 303
         if consent:
             rater.ok("POST", f"{rater.list_url}/consent", {"experience": "5 to 15 years", "agrees": True})
         self.raters.append(rater)

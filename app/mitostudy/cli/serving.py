@@ -45,6 +45,23 @@ def serve(
 
 
 @commands.command()
+def demo(data: Data = None, port: Port = 8000, host: Host = "127.0.0.1") -> None:
+    """Serve a sample study of synthetic tissue, kept in ./mitostudy-demo unless told otherwise."""
+    from mitostudy.cli import processes
+    from mitostudy.demo import sample_study
+    from mitostudy.worker import JOB_KINDS
+
+    open_data(data or Path(os.environ.get("MITOSTUDY_DATA") or "mitostudy-demo"))
+    is_seeded = sample_study.is_seeded()
+    listener = processes.listen(host, port)
+    if not is_seeded:
+        print("Drawing synthetic tissue and simulating raters; this happens once.", flush=True)
+        sample_study.seed(JOB_KINDS)
+    greeting = [f"{who}:\n  {link}" for who, link in sample_study.sign_in_links().items()]
+    processes.serve(listener, greeting, with_worker=True)
+
+
+@commands.command()
 def worker(
     data: Data = None,
     queue: Annotated[list[str] | None, typer.Option(help="cpu or gpu; may be repeated. Default: both.")] = None,

@@ -39,7 +39,8 @@ def _in_child(kind: JobKind, job_id: int) -> None:
     threading.Thread(target=end_with_worker, daemon=True).start()
     # Raters come first when the web server shares this machine.
     os.nice(10)
-    os.setsid()
+    # Out of the reach of Ctrl-C, which is for the worker to handle.
+    os.setpgid(0, 0)
     with transaction(writes=False) as db:
         job = db.get_one(Job, job_id)
     jobs.perform(kind, job)

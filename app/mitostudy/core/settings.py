@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import AnyUrl, DirectoryPath, HttpUrl, UrlConstraints, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from mitostudy.errors import InputError
 
@@ -30,7 +32,12 @@ class Settings(BaseSettings):
         scheme, _, rest = url.partition("://")
         if scheme not in ("postgres", "postgresql", "postgresql+psycopg"):
             raise ValueError("it must begin with postgresql://; leave it unset for SQLite")
-        return f"postgresql+psycopg://{rest}"
+        url = f"postgresql+psycopg://{rest}"
+        try:
+            make_url(url)
+        except (ArgumentError, ValueError):
+            raise ValueError("it must look like postgresql://user:password@host:5432/database") from None
+        return url
 
     @property
     def database(self) -> str:

@@ -35,11 +35,13 @@ def pasted_addresses(text: str) -> list[str]:
     """The addresses in a list copied from a mail's header, a spreadsheet or a document. Names are passed over."""
     found: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
-        words = [word.strip("'.") for word in re.split(r'[\s,;:<>"()\[\]]+', line) if "@" in word]
-        is_heading = not found and re.search(r"mail|address", line, re.IGNORECASE)
-        if not words and re.search(r"\w", line) and not is_heading:
+        words = [word.strip("'.") for word in re.split(r'[\s,;:<>"()\[\]]+', line)]
+        # A word such as "b.example.org" is an address that has lost its @, not a name.
+        addresses = [word for word in words if "@" in word or re.search(r"\.[a-z]{2,}$", word)]
+        is_heading = not found and {word.lower() for word in words} & {"email", "e-mail", "mail", "address"}
+        if any(words) and "@" not in line and not is_heading:
             raise InputError(f"Line {number}, “{line.strip()[:100]}”, has no email address.", "emails")
-        found += [email_address(word, "emails") for word in words]
+        found += [email_address(word, "emails") for word in addresses]
         if len(found) > MOST_AT_ONCE:
             raise InputError(f"Invite at most {MOST_AT_ONCE} people at a time.", "emails")
     if not found:

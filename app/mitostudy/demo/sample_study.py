@@ -1,0 +1,123 @@
+"""The sample study, played through the same services as a real one, on a clock that is set back."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mitostudy.accounts import credentials, people
+from mitostudy.accounts.tables import CredentialKind, Person
+from mitostudy.core import clock, jobs
+from mitostudy.core.database import transaction
+from mitostudy.core.jobs import JobKind
+from mitostudy.core.settings import settings
+from mitostudy.demo import sample_cases
+from mitostudy.demo.raters import simulate_marks
+from mitostudy.demo.tissue import PlantedCell
+from mitostudy.errors import InputError
+from mitostudy.reading import events, launch, phases, reads
+from mitostudy.reading.tables import Operation
+from mitostudy.results import analyses
+from mitostudy.studies import cases, invitations, members, studies
+from mitostudy.studies.access import Change, organised_by
+from mitostudy.studies.tables import Member, Role, Study
+from mitostudy.studies.templates import TEMPLATES
+
+ORGANISER = "organiser@demo.example"
+FINISHED_RATERS = 13
+NEWCOMER, AFTER_WASHOUT = FINISHED_RATERS + 1, FINISHED_RATERS + 2
+
+Planted = Mapping[int, Sequence[PlantedCell]]
+
+
+def _address(number: int) -> str:
+    return f"rater{number:02}@demo.example"
+
+
+@dataclass
+class _Calendar:
+    now: datetime
+
+    def passes(self, **span: float) -> None:
+        self.now += timedelta(**span)
+
+
+def _read_a_phase(db: Session, rater: Member, seed: int, planted: Planted, calendar: _Calendar) -> None:
+    assignment = phases.open_assignment(db, rater)
+    assert assignment is not None
+    for read in db.scalars(phases.reads_of(assignment)).all():
+        reads.open_read(db, read)
+        marks = simulate_marks(planted[read.study_case.case_id], seed, with_phh3=assignment.phase.phh3)
+        clicks = [
+            events.Event(id=uuid.uuid4().hex, op=Operation.ADD, mark_id=uuid.uuid4().hex, **vars(mark))
+            for mark in marks
+        ]
+        events.save(db, read, clicks)
+        calendar.passes(minutes=20)
+        reads.finish(db, read, reads.current_marks(db, read), unreadable=False)
+    phases.finish_phase(db, rater)
+
+
+def _play(db: Session, organiser: Person, planted: Planted, calendar: _Calendar) -> Study:
+    notice = "Synthetic tissue, simulated raters"
+    study = studies.create(db, organiser, "Sample study", TEMPLATES["paper"].protocol, notice)
+    change = Change.begin(db, organiser, study.id)
+    cases.add(change, list(planted))
+    raters = {}
+    invited = invitations.invite(change, [_address(number) for number in range(1, AFTER_WASHOUT + 1)], Role.RATER)
+    for number, invitation in enumerate(invited, 1):
+        rater = raters[number] = invitation.member
+        person = people.find_or_create(db, rater.email)
+        person.name = "Visiting rater" if number == NEWCOMER else f"Simulated rater {number:02}"
+        invitations.accept(db, rater, person)
+        phases.consent(db, rater, members.EXPERIENCE[number % 4], agrees=True)
+    launch.launch(change)
+    finishers = range(1, FINISHED_RATERS + 1)
+    for number in (*finishers, AFTER_WASHOUT):
+        _read_a_phase(db, raters[number], number, planted, calendar)
+    calendar.passes(days=29)
+    for number in finishers:
+        _read_a_phase(db, raters[number], number, planted, calendar)
+    return study
+
+
+def is_seeded() -> bool:
+    """Refuses a database that is in real use, since the demo's links need no password."""
+    with transaction(writes=False) as db:
+        organiser = people.by_email(db, ORGANISER)
+        if organiser is None and db.scalar(select(Person.id).limit(1)):
+            raise InputError(f"{settings().data} is in real use. Give the demo a folder of its own with --data.")
+        return organiser is not None and db.scalar(organised_by(organiser).limit(1)) is not None
+
+
+def seed(kinds: Mapping[str, JobKind]) -> None:
+    """It can be started again after an interruption."""
+    with transaction() as db:
+        organiser = people.find_or_create(db, ORGANISER)
+        organiser.name = "Demo organiser"
+        people.allow(db, None, organiser, is_admin=True, can_organise=True)
+    calendar = _Calendar(clock.now() - timedelta(days=35))
+    with clock.driven_by(lambda: calendar.now):
+        planted = sample_cases.prepare(organiser, kinds)
+        with transaction() as db:
+            study = _play(db, organiser, planted, calendar)
+    with transaction() as db:
+        analyses.request(db, db.get_one(Study, study.id))
+    jobs.perform_queued(kinds)
+
+
+def sign_in_links() -> dict[str, str]:
+    """By whom they sign in."""
+    visitors = {
+        "Organiser": ORGANISER,
+        "Rater at the start of phase 1": _address(NEWCOMER),
+        "Rater whose washout is over": _address(AFTER_WASHOUT),
+    }
+    with transaction() as db:
+        return {
+            f"{part} ({email})": credentials.issue_link(db, people.find_or_create(db, email), CredentialKind.DEMO_LINK)
+            for part, email in visitors.items()
+        }
