@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, insert, select
@@ -11,9 +11,11 @@ from sqlalchemy.orm import Session
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import audit
-from mitostudy.core.database import lock
+from mitostudy.core.database import lock, transaction
 from mitostudy.core.errors import Conflict, found
 from mitostudy.errors import InputError
+from mitostudy.exchange.tables import csv_chunks
+from mitostudy.labelsets.names import distinct_names
 from mitostudy.labelsets.tables import LabelSet, LabelSetCase, LabelSetState, Origin, Point
 from mitostudy.slides.tables import Case
 
@@ -34,9 +36,11 @@ def get_label_set(db: Session, person: Person, label_set_id: int) -> LabelSet:
     return found(db.scalar(readable_label_sets(person).where(LabelSet.id == label_set_id)), "label set")
 
 
-def require_frozen(label_set: LabelSet) -> None:
+def get_frozen(db: Session, person: Person, label_set_id: int) -> LabelSet:
+    label_set = get_label_set(db, person, label_set_id)
     if label_set.state is not LabelSetState.FROZEN:
         raise Conflict(label_set.error or f"“{label_set.name}” is still being made. Try again in a moment.")
+    return label_set
 
 
 def begin(db: Session, owner: Person, name: str, origin: Origin, description: str, recipe: dict[str, Any]) -> LabelSet:
@@ -82,20 +86,30 @@ def cases_of(db: Session, label_set: LabelSet) -> list[tuple[Case, int]]:
     return [(case, n_points) for case, n_points in db.execute(cases.order_by(Case.name, Case.id))]
 
 
+def _rows(label_set: LabelSet) -> Select[int, float, float, str, float | None]:
+    """A case without points has one row, whose x is None."""
+    columns = select(LabelSetCase.case_id, Point.x, Point.y, Point.label, Point.score).outerjoin(Point)
+    return columns.where(LabelSetCase.label_set_id == label_set.id).order_by(LabelSetCase.case_id, Point.id)
+
+
 def points_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> dict[int, list[CasePoint]]:
     """As `freeze` was given them, for all cases or for one."""
-    rows = (
-        select(LabelSetCase.case_id, Point.x, Point.y, Point.label, Point.score)
-        .outerjoin(Point)
-        .where(LabelSetCase.label_set_id == label_set.id)
-        .order_by(LabelSetCase.case_id, Point.id)
-    )
+    rows = _rows(label_set)
     points: dict[int, list[CasePoint]] = {}
     for case, x, y, label, score in db.execute(rows.where(LabelSetCase.case_id == case_id) if case_id else rows):
         own = points.setdefault(case, [])
         if x is not None:
             own.append(CasePoint(x, y, label, score))
     return points
+
+
+def csv_of(label_set: LabelSet) -> Iterator[bytes]:
+    """Every point is a figure, whatever its label is called, and the column `counts` says so."""
+    with transaction(writes=False) as db:
+        names = distinct_names([case for case, _ in cases_of(db, label_set)])
+        stored = db.execute(_rows(label_set).execution_options(yield_per=5000))
+        rows = ((names[case], x, y, label, x is not None or None, score, case) for case, x, y, label, score in stored)
+        yield from csv_chunks(("case", "x", "y", "label", "counts", "score", "case_id"), rows)
 
 
 def delete(db: Session, owner: Person, label_set: LabelSet) -> None:

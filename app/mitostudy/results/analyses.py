@@ -1,9 +1,9 @@
 """Asking for analyses, and finding them. The worker computes them, in `computing`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Select, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import audit, jobs
@@ -11,11 +11,11 @@ from mitostudy.core.database import lock, transaction
 from mitostudy.core.errors import Conflict, found
 from mitostudy.errors import InputError
 from mitostudy.labelsets import labelsets
-from mitostudy.labelsets.tables import LabelSetCase
+from mitostudy.results import references
 from mitostudy.results.freshness import Stamp, stamp_of
 from mitostudy.results.options import Options, differences, in_words
-from mitostudy.results.tables import Analysis, ReportFile
-from mitostudy.studies.tables import Study, StudyCase
+from mitostudy.results.tables import PRIMARY, Analysis, ReportFile
+from mitostudy.studies.tables import Study
 
 ANALYSE = "analyse"
 MOST_ANALYSES = 50
@@ -29,8 +29,8 @@ def get(db: Session, study: Study, analysis_id: int) -> Analysis:
     return found(db.scalar(of_study(study).where(Analysis.id == analysis_id)), "analysis")
 
 
-def primary(db: Session, study: Study) -> Analysis | None:
-    return db.scalar(of_study(study).where(Analysis.options == "{}"))
+def primary_of(study: Study) -> Select[Analysis]:
+    return of_study(study).where(Analysis.options == PRIMARY)
 
 
 def options_of(analysis: Analysis) -> Options:
@@ -59,13 +59,10 @@ def file_content(db: Session, analysis: Analysis, name: str) -> bytes:
     return found(db.get(ReportFile, (analysis.id, name)), "file").content
 
 
-def _check_reference(db: Session, study: Study, actor: Person | None, label_set_id: int) -> None:
-    label_set = labelsets.get_label_set(db, found(actor, "label set"), label_set_id)
+def _check_reference(db: Session, study: Study, actor: Person, label_set_id: int) -> None:
+    label_set = labelsets.get_frozen(db, actor, label_set_id)
     lock(db, label_set)
-    labelsets.require_frozen(label_set)
-    shared = select(StudyCase.id).join(LabelSetCase, LabelSetCase.case_id == StudyCase.case_id)
-    of_both = (LabelSetCase.label_set_id == label_set.id, StudyCase.study_id == study.id)
-    if not db.scalar(shared.where(*of_both, StudyCase.excluded_at.is_(None)).limit(1)):
+    if label_set not in db.scalars(references.usable_in(study, actor)).all():
         raise InputError(f"“{label_set.name}” has none of this study's cases.", "label_set_id")
 
 
@@ -74,7 +71,7 @@ def request(db: Session, study: Study, actor: Person | None = None, options: Opt
     lock(db, study)
     options = differences(options or Options(), study)
     if options.label_set_id:
-        _check_reference(db, study, actor, options.label_set_id)
+        _check_reference(db, study, found(actor, "label set"), options.label_set_id)
     key = options.model_dump_json(exclude_none=True)
     present = {analysis.options: analysis for analysis in db.scalars(of_study(study))}
     analysis = present.get(key) or Analysis(study_id=study.id, options=key, label_set_id=options.label_set_id)
@@ -121,13 +118,13 @@ class Awaited:
     study_id: int
     actor: Person | None
     # A result is current if it is of the study as it stood at some moment since the wait began.
-    stamps: list[Stamp]
+    stamps: list[Stamp] = field(default_factory=list)
 
     def look(self) -> Analysis | None:
         """The analysis if it is current. Otherwise it is set going."""
         with transaction(writes=False) as db:
             study = found(db.get(Study, self.study_id), "study")
-            analysis = primary(db, study)
+            analysis = db.scalar(primary_of(study).options(undefer(Analysis.headlines)))
             if analysis and analysis.is_working and self.stamps:
                 return None
             self.stamps.append(stamp_of(db, study))

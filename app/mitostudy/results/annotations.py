@@ -1,18 +1,18 @@
 """A study's marks as one table. The export and the worker's analysis both start here, so they cannot differ."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Result, Select, select
 from sqlalchemy.orm import Session
 
 from mitostudy.core.database import transaction
 from mitostudy.exchange.marks import OPTIONAL, REQUIRED, CaseInfo, Marks
 from mitostudy.exchange.tables import Cell, csv_chunks, plain_name
+from mitostudy.labelsets.names import distinct_names
 from mitostudy.reading.tables import Assignment, Mark, Read, ReadState
 from mitostudy.slides.tables import Case
 from mitostudy.studies import cases, members
@@ -44,12 +44,6 @@ def has_finished_read(db: Session, study: Study) -> bool:
     return db.scalar(of_finished_reads(study, select(Read.id)).limit(1)) is not None
 
 
-def case_names(included: Sequence[Case]) -> dict[int, str]:
-    """By id. Two organisers' cases may be called alike, and must not be taken for one."""
-    uses = Counter(plain_name(case.name) for case in included)
-    return {case.id: case.name + (f" (case {case.id})" if uses[plain_name(case.name)] > 1 else "") for case in included}
-
-
 def _headings(included: Sequence[Case]) -> dict[str, str]:
     """For each case column, a heading that no reader takes for one of the table's own."""
     synonyms = (name for column, others in (REQUIRED | OPTIONAL).items() for name in (column, *others))
@@ -77,11 +71,25 @@ class Annotations:
     def of(cls, db: Session, study: Study) -> "Annotations":
         included = cases.included(db, study)
         raters = {rater.id: rater for rater in members.raters(db, study)}
-        return cls(db, study, raters, {case.id: case for case in included}, case_names(included), _headings(included))
+        return cls(
+            db, study, raters, {case.id: case for case in included}, distinct_names(included), _headings(included)
+        )
 
     @property
     def header(self) -> list[str]:
         return [*COLUMNS, *self.case_headings.values()]
+
+    def stored(self, *only: ColumnElement[bool]) -> Result[*tuple[Any, ...]]:
+        """The marks of the finished reads as they are stored. A read without any has one row, whose x is None."""
+        read = (Assignment.phase_id, Assignment.member_id, StudyCase.case_id, Read.active_seconds, Read.coverage_he)
+        query = (
+            of_finished_reads(self.study, select(*read, Mark.x, Mark.y, Mark.label, Mark.opacity))
+            .join(Assignment.phase)
+            .outerjoin(Mark, Mark.read_id == Read.id)
+            .where(*only)
+            .order_by(Phase.position, Member.id, StudyCase.case_id, Mark.seq)
+        )
+        return self.db.execute(query.execution_options(yield_per=_BATCH))
 
     def rows(self, *only: ColumnElement[bool]) -> Iterator[tuple[Cell, ...]]:
         """A row for each mark, and one with empty x and y for a read without any."""
@@ -97,16 +105,7 @@ class Annotations:
             )
             for key, case in self.cases.items()
         }
-        read = (Assignment.phase_id, Member.id, StudyCase.case_id, Read.active_seconds, Read.coverage_he)
-        query = (
-            of_finished_reads(self.study, select(*read, Mark.x, Mark.y, Mark.label, Mark.opacity))
-            .join(Assignment.phase)
-            .outerjoin(Mark, Mark.read_id == Read.id)
-            .where(*only)
-            .order_by(Phase.position, Member.id, StudyCase.case_id, Mark.seq)
-        )
-        found = self.db.execute(query.execution_options(yield_per=_BATCH))
-        for phase_id, rater_id, case_id, seconds, coverage, x, y, place, opacity in found:
+        for phase_id, rater_id, case_id, seconds, coverage, x, y, place, opacity in self.stored(*only):
             phase, labels = phases[phase_id]
             code, experience, arm = raters[rater_id]
             name, size, (left, top), columns = by_case[case_id]

@@ -95,7 +95,7 @@ async def current_analysis(me: Me, study_id: Id, wait: Annotated[float, Query(ge
 
     Where it has to be computed first, this waits up to `wait` seconds, and then answers 202 with Retry-After.
     """
-    awaited, deadline = analyses.Awaited(study_id, me, []), time.monotonic() + wait
+    awaited, deadline = analyses.Awaited(study_id, me), time.monotonic() + wait
 
     def result() -> bytes | None:
         with transaction(writes=False) as db:

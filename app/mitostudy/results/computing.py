@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import delete, insert
@@ -12,8 +12,9 @@ from sqlalchemy.orm import Session
 from mitostudy import agreement
 from mitostudy.agreement.report import report_body, report_files
 from mitostudy.core import clock
-from mitostudy.core.database import lock, transaction
-from mitostudy.core.jobs import Running, Superseded
+from mitostudy.core.database import Table, lock, transaction
+from mitostudy.core.jobs import Running
+from mitostudy.errors import InputError
 from mitostudy.exchange import marks as exchange
 from mitostudy.labelsets import labelsets
 from mitostudy.labelsets.tables import LabelSet
@@ -22,14 +23,17 @@ from mitostudy.results.annotations import Annotations
 from mitostudy.results.context import context_of
 from mitostudy.results.freshness import stamp_of
 from mitostudy.results.headlines import Headlines
-from mitostudy.results.options import ConsensusOptions
 from mitostudy.results.tables import Analysis, Cluster, ReportFile
 from mitostudy.studies.tables import Study
 
+Subject = TypeVar("Subject", bound=Table)
 
-def settings_of(options: ConsensusOptions, study: Study) -> agreement.Settings:
-    labels = tuple(options.labels) if options.labels else None
-    return agreement.Settings(options.radius_in(study), options.k_in(study), labels)
+
+def subject_of(db: Session, job: Running, kind: type[Subject]) -> Subject:
+    subject = db.get(kind, job.subject_id)
+    if subject is None:
+        raise InputError("It was deleted before the work was done.")
+    return subject
 
 
 def _reference(table: Annotations, label_set: LabelSet) -> exchange.LabelSet:
@@ -71,27 +75,18 @@ def _cluster_rows(table: Annotations, marks: exchange.Marks, settings: agreement
             }
 
 
-def _subject(db: Session, job: Running) -> Analysis:
-    analysis = db.get(Analysis, job.subject_id)
-    if analysis is None:
-        raise Superseded
-    return analysis
-
-
 def analyse(job: Running) -> None:
     with transaction(writes=False) as db:
-        analysis = _subject(db, job)
-        study, options, label_set = (
-            db.get_one(Study, analysis.study_id),
-            analyses.options_of(analysis),
-            analysis.label_set,
-        )
+        analysis = subject_of(db, job, Analysis)
+        study, label_set = db.get_one(Study, analysis.study_id), analysis.label_set
         table = Annotations.of(db, study)
         stamp, read_at = stamp_of(db, study), clock.now()
         marks, context = table.marks(), context_of(table)
         references = [_reference(table, label_set)] if label_set else []
     job.progress(0.15)
-    settings = replace(settings_of(options, study), cutoff=options.cutoff)
+    options = analyses.options_of(analysis)
+    labels = tuple(options.labels) if options.labels else None
+    settings = agreement.Settings(options.radius_in(study), options.k_in(study), labels, options.cutoff)
     result = agreement.analyze(marks, settings, context, references)
     notes = [*result.notes, _about_reference(study, label_set)] if label_set else result.notes
     result = replace(result, role="primary" if analysis.is_primary else "exploratory", notes=notes)
@@ -105,7 +100,7 @@ def analyse(job: Running) -> None:
     ]
 
     with job.ending() as db:
-        analysis = _subject(db, job)
+        analysis = subject_of(db, job, Analysis)
         lock(db, analysis)
         for part in (ReportFile, Cluster):
             db.execute(delete(part).where(part.analysis_id == analysis.id))

@@ -2,19 +2,29 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from mitostudy.core.inputs import Id, Input, Name
 from mitostudy.errors import InputError
 from mitostudy.studies.protocol import MOST_LABELS, MOST_PHASES
-from mitostudy.studies.tables import Study
+from mitostudy.studies.tables import Label, Study
+
+
+def _as_one_field(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError("Give a whole number from 1 to 1000, or “half”") from None
+
+
+Threshold = Annotated[Annotated[int, Field(ge=1, le=1000)] | Literal["half"], WrapValidator(_as_one_field)]
 
 
 class ConsensusOptions(Input):
     """What is left out is as in the protocol."""
 
     radius_um: float | None = Field(None, ge=1, le=50, description="Marks this near each other mean the same cell.")
-    min_raters: Annotated[int, Field(ge=1, le=1000)] | Literal["half"] | None = Field(
+    min_raters: Threshold | None = Field(
         None, description="k, or `half`: in each case, half of the other raters who finished it."
     )
     labels: list[Name] | None = Field(None, max_length=MOST_PHASES * MOST_LABELS, description="The labels that count.")
@@ -24,6 +34,9 @@ class ConsensusOptions(Input):
 
     def k_in(self, study: Study) -> int | None:
         return None if self.min_raters == "half" else self.min_raters or study.min_raters
+
+    def counts(self, label: Label) -> bool:
+        return label.counts if self.labels is None else label.name in self.labels
 
 
 class Options(ConsensusOptions):
@@ -59,8 +72,8 @@ def differences(options: Options, study: Study) -> Options:
     if options.k_in(study) == study.min_raters:
         kept.min_raters = None
     if options.labels is not None:
-        kept.labels = chosen = checked_labels(options.labels, list(label_names(study)))
-        if all(label.counts == (label.name in chosen) for phase in study.phases for label in phase.labels):
+        kept.labels = checked_labels(options.labels, list(label_names(study)))
+        if all(label.counts == kept.counts(label) for phase in study.phases for label in phase.labels):
             kept.labels = None
     return kept
 

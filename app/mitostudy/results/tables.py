@@ -8,6 +8,9 @@ from mitostudy.core.database import Table
 from mitostudy.core.jobs import UNFINISHED, Job
 from mitostudy.labelsets.tables import LabelSet
 
+# The options of the primary analysis: none.
+PRIMARY = "{}"
+
 
 class Analysis(Table):
     """A study under one choice of settings, with its latest result. A newer result replaces the older as a whole."""
@@ -41,7 +44,7 @@ class Analysis(Table):
 
     @property
     def is_primary(self) -> bool:
-        return self.options == "{}"
+        return self.options == PRIMARY
 
     @property
     def is_working(self) -> bool:
