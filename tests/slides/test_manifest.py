@@ -84,11 +84,19 @@ def test_a_manifest_that_would_be_misread_is_refused(organiser):
         "case,H&E,Restained\n1,1_HE.tif,1_PHH3": "its column “Restained” names slides",
         "case,H&E,region\n1,1_HE.tif,Skin": "row 2: region is “Skin”",
         "case,H&E,mpp\n1,1_HE.tif,40x": "row 2: µm/px is “40x”",
+        "case,H&E,x\n1,1_HE.tif,1.200": "row 2: x is “1.200”. Write whole pixels",
+        "case,H&E,y\n1,1_HE.tif,2.000": "row 2: y is “2.000”. Write whole pixels",
         "case,PHH3\n1,1_PHH3.tif": "no column “H&E”",
         "case,H&E\n": "has 0 cases",
         "case,H&E\n" + "1,a\n" * 1001: "from 1 to 1,000",
     }.items():
         assert message in organiser.refused("POST", "/api/v1/cases/manifest", **files(data))["message"]
+
+
+def test_a_name_is_found_with_other_spaces_and_accents(organiser):
+    slide = add_slide(organiser, "Pra\u0308parat  1.tif", speck(9))
+    [case] = organiser.ok("POST", "/api/v1/cases/manifest", **files("case,H&E\n1,Präparat\u00a01.tif"))["items"]
+    assert case["he_slide_id"] == slide["id"]
 
 
 def test_a_manifest_cannot_name_another_persons_slide(organiser):

@@ -105,7 +105,7 @@ def import_manifest(db: Session, owner: Person, data: bytes, file_name: str) -> 
     preparation.lock_owner(db, owner.id)
     slides = _Slides(db, owner)
     _check_columns(table, slides)
-    numbers = {column: table.numbers(column).tolist() for column in ("µm/px", *SIDES)}
+    numbers = {"µm/px": table.numbers("µm/px").tolist()} | {side: _whole_numbers(table, side) for side in SIDES}
     aligned = table.flags("aligned")
     further = {TUMOUR_TYPE: table.texts(TUMOUR_TYPE), **table.further}
 
@@ -158,6 +158,15 @@ def _check_columns(table: Table, slides: _Slides) -> None:
                     )
 
 
+def _whole_numbers(table: Table, column: str) -> list[float]:
+    """“1.200” pixels were meant to be 1200, or else 1.2, and either would be a guess."""
+    numbers: list[float] = table.numbers(column).tolist()
+    for index, (cell, number) in enumerate(zip(table.texts(column), numbers, strict=True)):
+        if number % 1 > 0 or (number < 1000 and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell)):
+            raise table.error(index, f"{column} is “{cell}”. Write whole pixels, without a thousands separator.")
+    return numbers
+
+
 def _text(kind: TypeAdapter[str], cell: str, column: str) -> str:
     if not cell:
         raise InputError(f"{column} is empty.")
@@ -176,8 +185,8 @@ def _region(text: str, sides: Sequence[float]) -> cases.Extent | None:
         if plain_name(text) in ("whole", "wholeimage", "wholeslide", "all", "full"):
             return "whole"
         words = re.split(r"[\s,;]+", text.strip("()[] "))
-        if len(words) != 4 or not all(re.fullmatch(r"[0-9]{1,7}(\.[0-9]{1,2})?", word) for word in words):
-            raise InputError(f"region is “{text[:40]}”. Write x, y, width and height in pixels, or “whole”.")
+        if len(words) != 4 or not all(re.fullmatch(r"[0-9]{1,7}(\.0)?", word) for word in words):
+            raise InputError(f"region is “{text[:40]}”. Write x, y, width and height in whole pixels, or “whole”.")
         given = [float(word) for word in words]
     if not given:
         return None

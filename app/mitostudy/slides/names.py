@@ -27,8 +27,8 @@ def without_extension(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """As Windows and macOS compare names."""
-    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    """Without what a person cannot see or does not heed: the kind of space, of accent and of slash, and letter case."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).replace("\\", "/")
 
 
 def read_name(name: str) -> Reading:
