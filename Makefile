@@ -50,11 +50,11 @@ constraints: | .venv/pyvenv.cfg ## Pin the dependencies anew (UPGRADE=1 for thei
 	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/.installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(NODE_MODULES)
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[detector]'
 	touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(NODE_MODULES)
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[dev,detector]'
 	touch $@ .venv/.installed
 
 $(NODE_MODULES): frontend/package-lock.json

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from mitostudy.cli import accounts, analysis, images, serving
+from mitostudy.cli import accounts, analysis, detectors, images, serving
 from mitostudy.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (serving, accounts, analysis, images):
+for group in (serving, accounts, analysis, images, detectors):
     app.add_typer(group.commands)
 
 

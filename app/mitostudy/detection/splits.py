@@ -1,0 +1,78 @@
+"""Dividing cases into training, validation and test, so that no patient is in two of them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mitostudy.detection.cases import Labels
+from mitostudy.errors import InputError
+
+Patients = Mapping[str, str | None]
+"""Each case's patient, where known, by the case's name."""
+
+SHARE = 0.15  # of the cases, for validation and again for the test
+
+
+@dataclass(frozen=True)
+class Split:
+    training: tuple[str, ...]
+    validation: tuple[str, ...]
+    test: tuple[str, ...] = ()
+
+
+def same_patient_key(patient: str) -> str:
+    """Spellings that differ in letter case or spaces alone are one patient."""
+    return "".join(patient.casefold().split())
+
+
+def split_cases(patients: Patients, *label_sets: Labels, seed: int = 0, test_share: float = SHARE) -> Split:
+    """A random split of the cases that every label set covers: by patient, else by case.
+
+    Each part gets figures, since AP is undefined without them. There is no test part if too few patients have any.
+    """
+    if not 0 <= test_share <= 0.5:
+        raise InputError(f"The test share is {test_share:g}. It must be from 0 to 0.5.", "test_share")
+    by_patient: dict[tuple[bool, str], list[str]] = defaultdict(list)
+    for case, patient in sorted(patients.items()):
+        if all(case in labels for labels in label_sets):
+            by_patient[(True, same_patient_key(patient)) if patient else (False, case)].append(case)
+    groups = list(by_patient.values())
+    groups = [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
+    positive = [group for group in groups if all(any(len(labels[case]) for case in group) for labels in label_sets)]
+    if len(positive) < 2:
+        raise InputError(
+            "Training needs mitotic figures in two patients at least (or in two cases, where patients are not given): "
+            f"one to learn from and one to validate on. Here they are in {len(positive)}."
+        )
+
+    count = sum(map(len, groups))
+    shares = [SHARE, test_share] if test_share and len(positive) > 2 else [SHARE]
+    training, *held_out = (list(group) for group in positive[: 1 + len(shares)])
+    for group in groups:
+        if group not in positive[: 1 + len(shares)]:
+            has_room = (part for part, share in zip(held_out, shares, strict=True) if _fits(group, part, share * count))
+            next(has_room, training).extend(group)
+    return Split(*(tuple(sorted(part)) for part in (training, *held_out)))
+
+
+def _fits(group: list[str], part: list[str], wanted: float) -> bool:
+    return len(part) + len(group) / 2 < wanted
+
+
+def check_split(split: Split, patients: Patients, labels: Labels) -> None:
+    """For a split that a person made."""
+    parts: dict[tuple[str, str], str] = {}
+    for part, cases in (("training", split.training), ("validation", split.validation), ("test", split.test)):
+        for case in cases:
+            if case not in patients or case not in labels:
+                raise InputError(
+                    f"Case {case} is in the split, but has no {'labels' if case in patients else 'image'}."
+                )
+            patient = patients[case]
+            key = ("Patient", same_patient_key(patient)) if patient else ("Case", case)
+            if parts.setdefault(key, part) != part:
+                raise InputError(f"{key[0]} {patient or case} is in both the {parts[key]} and the {part} cases.")
+        if part != "test" and not any(len(labels[case]) for case in cases):
+            raise InputError(f"The {part} cases have no mitotic figure.")
