@@ -7,6 +7,7 @@ POLICY = "; ".join(
     [
         "default-src 'self'",
         f"style-src 'self' {_OPENSEADRAGON_STYLE}",
+        "img-src 'self' data:",
         "object-src 'none'",
         "base-uri 'none'",
         "form-action 'self'",

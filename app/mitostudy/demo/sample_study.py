@@ -1,5 +1,8 @@
 """The sample study, played through the same services as a real one, on a clock that is set back."""
 
+import base64
+import math
+import random
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,8 +21,8 @@ from mitostudy.demo import sample_cases
 from mitostudy.demo.raters import simulate_marks
 from mitostudy.demo.tissue import PlantedCell
 from mitostudy.errors import InputError
-from mitostudy.reading import events, launch, phases, reads
-from mitostudy.reading.tables import Operation
+from mitostudy.reading import coverage, events, launch, phases, reads
+from mitostudy.reading.tables import Operation, Read
 from mitostudy.results import analyses
 from mitostudy.studies import cases, invitations, members, studies
 from mitostudy.studies.access import Change, organised_by
@@ -45,6 +48,19 @@ class _Calendar:
         self.now += timedelta(**span)
 
 
+def _screened(read: Read, seed: int, marks: int) -> coverage.Progress:
+    """All but the last few cells seen, in a time that grows with the marks."""
+    chance = random.Random(f"{seed} {read.study_case_id} {marks}")
+    grid = coverage.Grid.over(read.study_case.case)
+    seen = base64.b64encode(b"\xff" * (math.ceil(grid.columns * grid.rows / 8) - chance.choice([0, 0, 0, 1, 3])))
+    return coverage.Progress(
+        seen=coverage.Seen(he=seen, phh3=seen),
+        visit="simulated",
+        active_seconds=(60 + 4 * marks) * chance.uniform(0.7, 1.5),
+        screen=coverage.Screen(width=1920, height=1080, pixel_ratio=1),
+    )
+
+
 def _read_a_phase(db: Session, rater: Member, seed: int, planted: Planted, calendar: _Calendar) -> None:
     assignment = phases.open_assignment(db, rater)
     assert assignment is not None
@@ -56,6 +72,7 @@ def _read_a_phase(db: Session, rater: Member, seed: int, planted: Planted, calen
             for mark in marks
         ]
         events.save(db, read, clicks)
+        coverage.note(db, read, _screened(read, seed, len(clicks)))
         calendar.passes(minutes=20)
         reads.finish(db, read, reads.current_marks(db, read), unreadable=False)
     phases.finish_phase(db, rater)

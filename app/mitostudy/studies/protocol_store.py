@@ -38,10 +38,12 @@ def protocol_of(study: Study) -> Protocol:
 
 
 def settled(protocol: Protocol, time_zone: str) -> Protocol:
-    """A checked copy, with its dates in UTC and no washout before the first phase."""
+    """A checked copy, with its dates in whole minutes of UTC, and no washout before the first phase."""
 
     def in_utc(moment: datetime | None) -> datetime | None:
-        return moment and moment.replace(tzinfo=moment.tzinfo or ZoneInfo(time_zone)).astimezone(UTC)
+        if moment is None:
+            return None
+        return moment.replace(second=0, microsecond=0, tzinfo=moment.tzinfo or ZoneInfo(time_zone)).astimezone(UTC)
 
     protocol = protocol.model_copy(deep=True)
     protocol.phases[0].washout_days = 0
