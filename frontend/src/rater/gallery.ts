@@ -86,6 +86,7 @@ export class Gallery {
     const labels = choices.length > 1 ? labelButtons(choices, (label) => this.relabel(card, label)) : [];
     for (const each of labels) each.querySelector(".name")!.className = "visually-hidden";
     const [name, removal] = [make("span", "name"), button(() => this.removeOrRestore(card))];
+    name.hidden = !labels.length;
     const element = make("li", "", crops, name, make("div", "choices", ...labels, removal));
     const card: Card = { mark, present: true, element, canvases, labels, name, removal, stops: [] };
     this.cards.push(card);

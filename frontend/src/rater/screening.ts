@@ -1,9 +1,12 @@
 // Guided screening: stepping through the case field by field.
-import { contains, distance, visibleRect, type Point, type Stain, type View, type Viewer } from "../viewer";
+import { contains, distance, rectToScreen, STAIN_NAMES, visibleRect } from "../viewer";
+import type { Frame, Point, Rect, Stain, View, Viewer } from "../viewer";
 import type { Coverage } from "./coverage";
 import { planFields } from "./fields";
 import { byId, onClick, say, setText } from "./page";
 import type { Place } from "./types";
+
+const CORNER_PX = 28;
 
 export class Screening {
   private fields: View[] = [];
@@ -11,6 +14,8 @@ export class Screening {
   private plannedFor = "";
   /** The field last stepped to. In a pane of another size its number means nothing. */
   private last: { index: number; centre: Point; plannedFor: string };
+  /** The field just left. Its corners show where the new tissue begins. */
+  private left: Rect | null = null;
 
   constructor(
     private readonly viewer: Viewer,
@@ -24,6 +29,7 @@ export class Screening {
     if (!resumed) this.goTo(0);
     else if (field && contains(this.rectOf(field), resumed)) this.arriveAt(resumed.field!);
     viewer.painted.on(() => this.plan());
+    viewer.decorate((context, frame) => this.paintCorners(context, frame));
     coverage.grew.on(() => this.show());
     onClick("next-field", () => this.next());
     onClick("previous-field", () => this.previous());
@@ -39,7 +45,7 @@ export class Screening {
   next(): void {
     this.plan();
     const next = this.nextIndex();
-    if (next === undefined) say("You have seen the whole case. Check your marks, then finish it.");
+    if (next === undefined) this.sayDone();
     else if (next === this.index && this.onPlan) say("This field is not fully seen yet.");
     else if (next <= this.index) say("Back to a part that you have not seen yet.");
     if (next !== undefined) this.goTo(next);
@@ -75,11 +81,13 @@ export class Screening {
     return index < 0 ? undefined : index;
   }
 
-  private rectOf(field: View) {
+  private rectOf(field: View): Rect {
     return visibleRect({ ...this.viewer.frame, ...field });
   }
 
   private goTo(index: number): void {
+    this.left = this.onPlan && index !== this.index ? this.rectOf(this.fields[this.index]!) : null;
+    this.viewer.redecorate();
     this.viewer.goTo(this.fields[index]!);
     this.arriveAt(index);
   }
@@ -96,6 +104,36 @@ export class Screening {
     this.plannedFor = size;
     this.fields = planFields(image, { ...frame, scale: this.viewer.scaleAt(this.magnification) });
     this.show();
+  }
+
+  private sayDone(): void {
+    const hidden = this.viewer.image.stains.find((stain) => this.coverage.share(stain) < 1);
+    if (hidden) say(`That was the last field, but you have not seen all of the ${STAIN_NAMES[hidden]}.`);
+    else say("You have seen the whole case. Check your marks, then finish it.");
+  }
+
+  private paintCorners(context: CanvasRenderingContext2D, frame: Frame): void {
+    if (!this.left) return;
+    const { x, y, width, height } = rectToScreen(frame, this.left);
+    context.beginPath();
+    for (const [cornerX, inwardsX] of [
+      [x, CORNER_PX],
+      [x + width, -CORNER_PX],
+    ] as const) {
+      for (const [cornerY, inwardsY] of [
+        [y, CORNER_PX],
+        [y + height, -CORNER_PX],
+      ] as const) {
+        context.moveTo(cornerX + inwardsX, cornerY);
+        context.lineTo(cornerX, cornerY);
+        context.lineTo(cornerX, cornerY + inwardsY);
+      }
+    }
+    context.lineWidth = 4;
+    context.stroke();
+    context.lineWidth = 2;
+    context.strokeStyle = "#ffffff";
+    context.stroke();
   }
 
   private show(): void {

@@ -36,7 +36,7 @@ export function markRadius(image: ImageInfo, scale: number): number {
 
 function outline(look: Look, radius: number): HTMLCanvasElement {
   const { corners, turn, reach } = SHAPES[look.shape % SHAPES.length]!;
-  const line = radius < 10 ? 1.5 : 2;
+  const line = radius < 10 ? 1.5 : radius < 20 ? 2 : 3;
   const half = Math.ceil(radius * reach[0]! + line / 2 + 1);
   const canvas = make("canvas", "");
   const context = freshContext(canvas, 2 * half, 2 * half);

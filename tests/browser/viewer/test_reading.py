@@ -2,7 +2,7 @@
 
 import io
 import re
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -26,16 +26,26 @@ def colour(viewer, pane=0):
     return pytest.approx(list(picture(viewer, 500, 100, pane=pane).mean((0, 1))), abs=4)
 
 
+def look(viewer, earlier=()):
+    """Wait until this field counts as seen: those cells of 32 µm whose centres lie in it. Returns it and the share."""
+    viewer.wait_until_sharp()
+    field = viewer.settle()
+    centres = [[(start + min(size, start + 128)) / 2 for start in range(0, size, 128)] for size in SIZE]
+
+    def shows(frame, point):
+        x, y = frame.to_screen(*point)
+        return 0 <= x <= frame.width and 0 <= y <= frame.height
+
+    seen = [any(shows(frame, point) for frame in (*earlier, field)) for point in product(*centres)]
+    expect(viewer.page.locator("#seen-he")).to_have_text(f"H&E {100 * sum(seen) // len(seen)} %")
+    return field, sum(seen) / len(seen)
+
+
 def screen_every_field(viewer):
-    """Step on as soon as each field counts as seen, and return the fields."""
-    count, seen = int(viewer.page.locator("#field").inner_text().split("/")[-1]), viewer.page.locator("#seen-he")
-    fields, before = [], "H&E 0 %"
+    count, fields = int(viewer.page.locator("#field").inner_text().split("/")[-1]), []
     for number in range(1, count + 1):
         expect(viewer.page.locator("#field")).to_have_text(f"Field {number}/{count}")
-        viewer.wait_until_sharp()
-        expect(seen).not_to_have_text(before)
-        before = seen.inner_text()
-        fields.append(viewer.settle())
+        fields.append(look(viewer, fields)[0])
         viewer.press("Space")
     return fields
 
@@ -86,26 +96,30 @@ def test_the_next_field_is_loaded_ahead_in_both_stains(read):
 
 def test_coming_back_resumes_at_the_same_field_with_what_was_seen(read):
     viewer = read.open()
-    seen = viewer.page.locator("#seen-he")
-    expect(seen).not_to_have_text("H&E 0 %")
-    after_one = seen.inner_text()
+    first, _ = look(viewer)
     viewer.press("Space")
-    expect(seen).not_to_have_text(after_one)
-    place, share = viewer.settle(), seen.inner_text()
+    place, share = look(viewer, [first])
     viewer.page.get_by_role("link", name="Cases").click()
-    viewer.wait_for(lambda: f"H&E {int(100 * read.row().coverage_he)} %" == share)
+    viewer.wait_for(lambda: read.row().coverage_he == share)
 
     elsewhere = read.open()
     assert elsewhere.settle() == place
     expect(elsewhere.page.locator("#field")).to_contain_text("Field 2/")
-    expect(elsewhere.page.locator("#seen-he")).to_have_text(share)
+    look(elsewhere, [first])
     elsewhere.press("Space")
     expect(elsewhere.page.locator("#field")).to_contain_text("Field 3/")
 
-    # Smaller fields start again where something is unseen, which skips nothing and repeats little.
-    elsewhere.press("s")
-    elsewhere.press("Space")
-    assert elsewhere.settle().y > place.y
+
+def test_fields_of_a_new_size_skip_nothing(read):
+    viewer = read.open()
+    first, _ = look(viewer)
+    viewer.press("s")
+    viewer.press("Space")
+    following = viewer.settle()
+    assert following.width == first.width / 2
+    left, top = following.to_case(0, 0)
+    assert top == pytest.approx(0, abs=1)
+    assert left < first.width < left + following.width
 
 
 def test_a_failing_tile_is_shown_as_missing_retried_and_not_seen(read):
@@ -235,7 +249,7 @@ def test_finishing_asks_about_unseen_fields_and_no_marks(start_read):
     read = start_read(phh3=False)
     viewer = read.open()
     expect(viewer.page.get_by_label("PHH3 opacity")).to_have_count(0)
-    expect(viewer.page.locator("#seen-he")).not_to_have_text("H&E 0 %")
+    look(viewer)
     viewer.page.get_by_role("button", name="Finish case").click()
     expect(viewer.page.locator("#finish-doubts li")).to_contain_text(["of the H&E at 40x", "no marks"])
     viewer.page.get_by_role("button", name="Go to an unseen field").click()

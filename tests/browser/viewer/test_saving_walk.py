@@ -78,7 +78,10 @@ def test_500_random_edits_with_faults_end_with_both_sides_equal(read):
         elif fault == "mend":
             mend()
         elif fault == "reload":
-            mend()
+            # The page can load again, but whatever waits must outlive the reload unsent.
+            page.unroute_all(behavior="wait")
+            page.route("**/events", lambda route: route.abort())
+            page.context.set_offline(False)
             viewer.reload()
             viewer.expect_marks(len(model.labels))
             model.done.clear()
