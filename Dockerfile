@@ -9,11 +9,13 @@ COPY . .
 RUN python -m venv /opt/mitostudy \
     && /opt/mitostudy/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.13-slim-trixie
+FROM build AS build-with-detectors
+RUN /opt/mitostudy/bin/pip install --no-cache-dir --constraint constraints.txt '.[detector]'
+
+FROM python:3.13-slim-trixie AS base
 # A new volume takes its owner from the folder over which it is mounted.
 RUN useradd --uid 10001 --user-group --create-home mitostudy \
     && install -d -o mitostudy -g mitostudy -m 700 /data /secrets
-COPY --from=build /opt/mitostudy /opt/mitostudy
 COPY scripts/make-database-password.sh /usr/local/bin/
 ENV PATH=/opt/mitostudy/bin:$PATH \
     PYTHONUNBUFFERED=1 \
@@ -21,5 +23,13 @@ ENV PATH=/opt/mitostudy/bin:$PATH \
 USER 10001:10001
 WORKDIR /data
 VOLUME /data
+
+FROM base AS worker
+COPY --from=build-with-detectors /opt/mitostudy /opt/mitostudy
+CMD ["mitostudy", "worker"]
+
+# The web server never runs a detector, so its image is several GB smaller.
+FROM base AS web
+COPY --from=build /opt/mitostudy /opt/mitostudy
 EXPOSE 8000
 CMD ["mitostudy", "serve", "--host", "0.0.0.0", "--port", "8000"]

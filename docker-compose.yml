@@ -5,7 +5,6 @@
 name: mitostudy
 
 x-mitostudy: &mitostudy
-  build: .
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
@@ -19,16 +18,18 @@ x-mitostudy: &mitostudy
     PGPASSFILE: /secrets/pgpass
     MITOSTUDY_PUBLIC_URL: ${MITOSTUDY_PUBLIC_URL:-http://localhost:${WEB_PORT:-8000}}
     MITOSTUDY_IMPORT_FOLDER: ${MITOSTUDY_IMPORT_FOLDER:+/import}
+    MITOSTUDY_WEIGHTS_FOLDER: ${MITOSTUDY_WEIGHTS_FOLDER:+/weights}
     MITOSTUDY_SMTP_URL: ${MITOSTUDY_SMTP_URL:-}
     MITOSTUDY_MAIL_FROM: ${MITOSTUDY_MAIL_FROM:-}
   volumes:
     - data:/data
     - secrets:/secrets:ro
     - ${MITOSTUDY_IMPORT_FOLDER:-no-import}:/import:ro
+    - ${MITOSTUDY_WEIGHTS_FOLDER:-no-weights}:/weights:ro
 
 services:
   password:
-    build: .
+    build: {context: ., target: web}
     command: [sh, /usr/local/bin/make-database-password.sh, /secrets]
     network_mode: none
     volumes:
@@ -57,6 +58,7 @@ services:
 
   web:
     <<: *mitostudy
+    build: {context: ., target: web}
     command: [mitostudy, serve, --host, 0.0.0.0, --port, "8000", --no-worker]
     ports:
       - ${WEB_ADDRESS:-127.0.0.1}:${WEB_PORT:-8000}:8000
@@ -68,6 +70,7 @@ services:
 
   worker:
     <<: *mitostudy
+    build: {context: ., target: worker}
     command: [mitostudy, worker]
     healthcheck:
       # The worker has no port. It is healthy while it runs and can reach its queues.
@@ -81,3 +84,4 @@ volumes:
   database:
   secrets:
   no-import: # stays empty, and stands in where no import folder is given
+  no-weights: # likewise, where the ImageNet weights come from the hub

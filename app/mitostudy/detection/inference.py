@@ -172,7 +172,8 @@ def _tiles(canvas: Region, most: int) -> Iterator[Region]:
 
 def _without_batch_norms(network: Network) -> Network:
     """A copy with each batch norm folded into the convolution before it."""
-    network = copy.deepcopy(network).eval().requires_grad_(False)
+    network = copy.deepcopy(network)
+    network.eval().requires_grad_(False)
     for parent in list(network.modules()):
         for (name, layer), (next_name, next_layer) in pairwise(list(parent.named_children())):
             if isinstance(layer, nn.Conv2d) and isinstance(next_layer, nn.BatchNorm2d):

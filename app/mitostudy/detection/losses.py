@@ -48,7 +48,7 @@ def compute_losses(network: Network, images: Tensor, figures: Sequence[Floats], 
         ImageList(images, [images.shape[2:]] * len(images)),
         [logits.new_empty((0, 0, *level.shape[2:])) for level in levels],
     )
-    detector = sum(network.compute_loss(targets, outputs, anchors, counts).values())
+    detector = torch.stack(list(network.compute_loss(targets, outputs, anchors, counts).values())).sum()
 
     chances = logits.detach()[:, : counts[0], 0].sigmoid().view_as(near)
     scout = functional.binary_cross_entropy_with_logits(scouted, (near | (chances > WORTH_A_LOOK)).float())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import timm
 import torch
-from timm.layers import LayerNorm2d
+from timm.layers.norm import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.detection.fcos import FCOS, FCOSClassificationHead, FCOSRegressionHead
@@ -56,7 +56,7 @@ class Backbone(nn.Module):
         """The channels of `images` are the H&E's three, then the PHH3's."""
         by_stain = [
             resnet(stain.contiguous(memory_format=torch.channels_last))
-            for resnet, stain in zip(self.resnets, images.split(3, dim=1), strict=True)
+            for resnet, stain in zip(self.resnets, torch.split(images, 3, dim=1), strict=True)
         ]
         if not self.fusions:
             return list(by_stain[0])
@@ -106,7 +106,7 @@ class Network(FCOS):  # type: ignore[misc]
 
     def normalised(self, pixels: Tensor) -> Tensor:
         """The network's input, on its device, from bytes as images × rows × columns × channels."""
-        device = self.scout[0].weight.device
+        device = next(self.parameters()).device
         mean, sd = (torch.tensor(values) * 255 for values in (self.transform.image_mean, self.transform.image_std))
         return pixels.to(device).float().sub_(mean.to(device)).div_(sd.to(device)).permute(0, 3, 1, 2)
 

@@ -47,6 +47,6 @@ def _convolve(rows: Tensor, held: Tensor, wanted: Tensor, convolutions: Sequence
     return torch.cat(
         [
             functional.linear(rows.index_select(0, part.flatten()).view(len(part), weight.shape[1]), weight, bias)
-            for part in neighbours.split(CHUNK if rows.is_cpu else 64 * CHUNK)
+            for part in torch.split(neighbours, CHUNK if rows.is_cpu else 64 * CHUNK)
         ]
     )
