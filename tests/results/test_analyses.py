@@ -147,6 +147,18 @@ def test_any_setting_but_the_protocols_is_exploratory(organiser):
         assert organiser.refused("POST", f"{study.api}/analyses", wrong)["field"] == next(iter(wrong))
 
 
+def test_an_analysis_whose_label_was_renamed_fails_and_does_not_count_nothing(organiser):
+    study = first_phase(organiser)
+    url = analysed(study, labels=["Mitotic figure"])
+    protocol = study.protocol()
+    protocol["phases"][0]["labels"][0]["name"] = "Mitosis"
+    organiser.ok("PUT", f"{study.api}/protocol", protocol | REASON)
+    organiser.ok("POST", f"{url}/update")
+    run_jobs()
+    shown = organiser.ok("GET", url)
+    assert not shown["is_current"] and "no label “Mitotic figure”" in shown["error"]
+
+
 def test_every_file_of_the_report_can_be_downloaded(organiser):
     url = analysed(first_phase(organiser)) + "/files"
     names = organiser.ok("GET", url)["items"]

@@ -66,7 +66,7 @@ def analyze(
         phases=results,
         comparisons=[_comparison(earlier, later, study) for earlier, later in shared],
         reclustered=all(phase.jackknife[1] for phase in (*phases, *(phase for pair in shared for phase in pair))),
-        notes=[*marks.notes, *_gaps(results)],
+        notes=[*marks.notes, *_gaps(results, "are not finished" if study.primary else "have no row")],
         study=study,
     )
 
@@ -221,7 +221,7 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + more
 
 
-def _gaps(phases: Mapping[str, PhaseResult]) -> list[str]:
+def _gaps(phases: Mapping[str, PhaseResult], why_missing: str) -> list[str]:
     """Who and what is missing or left out, in words."""
     notes = []
     for name, phase in phases.items():
@@ -235,8 +235,8 @@ def _gaps(phases: Mapping[str, PhaseResult]) -> list[str]:
             ]
             total = sum(map(len, phase.missing_reads.values()))
             notes.append(
-                f"{name}: {total} of {total + phase.n_reads} reads have no row, so they count as missing and not as "
-                f"zero: {listing(reads)}."
+                f"{name}: {total} of {total + phase.n_reads} reads {why_missing}, so they count as missing and not "
+                f"as zero: {listing(reads)}."
             )
         if phase.cases_left_out:
             notes.append(

@@ -23,6 +23,7 @@ from mitostudy.results.annotations import Annotations
 from mitostudy.results.context import context_of
 from mitostudy.results.freshness import stamp_of
 from mitostudy.results.headlines import Headlines
+from mitostudy.results.options import checked_labels, label_names
 from mitostudy.results.tables import Analysis, Cluster, ReportFile
 from mitostudy.studies.tables import Study
 
@@ -85,7 +86,8 @@ def analyse(job: Running) -> None:
         references = [_reference(table, label_set)] if label_set else []
     job.progress(0.15)
     options = analyses.options_of(analysis)
-    labels = tuple(options.labels) if options.labels else None
+    # A label may have been renamed since the analysis was first asked for.
+    labels = tuple(checked_labels(options.labels, list(label_names(study)))) if options.labels else None
     settings = agreement.Settings(options.radius_in(study), options.k_in(study), labels, options.cutoff)
     result = agreement.analyze(marks, settings, context, references)
     notes = [*result.notes, _about_reference(study, label_set)] if label_set else result.notes

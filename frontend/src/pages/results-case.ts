@@ -5,9 +5,9 @@ import { onPointing } from "../slides/drawing";
 import { byId, pageData } from "../slides/page";
 import { make, markRadius, markSymbol, toScreen, type Frame, type Look, type Point } from "../viewer";
 
-const CONSENSUS: Look = { shape: 0, colour: "#ffffff", size: 1.35 };
-/** Many raters' marks lie on one cell, so each is small. */
-const MARK_SIZE = 0.4;
+const CONSENSUS: Look = { shape: 0, colour: "#ffffff", size: 1.9 };
+/** The reach of the corners round the chosen cell, in radii of a mark. */
+const CHOSEN_SIZE = 2.4;
 
 const data = pageData<CaseData>()!;
 const phases = data.phases.filter((phase) => Object.keys(phase.marks).length);
@@ -22,7 +22,7 @@ function lookOf(phase: Phase, label: number): Look {
 /** Four corners round the chosen cell. */
 function drawChosen(context: CanvasRenderingContext2D, frame: Frame): void {
   if (!chosen) return;
-  const [{ x, y }, reach] = [toScreen(frame, chosen), 2 * markRadius(data.image, frame.scale)];
+  const [{ x, y }, reach] = [toScreen(frame, chosen), CHOSEN_SIZE * markRadius(data.image, frame.scale)];
   context.beginPath();
   for (const [dx, dy] of [[-reach, -reach], [reach, -reach], [reach, reach], [-reach, reach]] as const) {
     context.moveTo(x + 0.6 * dx, y + dy);
@@ -49,7 +49,7 @@ function offerMarks(form: HTMLFormElement): void {
     const [phase, rater] = [shownPhase(), raterChoice.value];
     const marks = rater ? (phase.marks[rater] ?? []) : Object.values(phase.marks).flat();
     viewer.marks = [
-      ...marks.map((mark) => ({ ...mark, ...lookOf(phase, mark.label), size: rater ? 1 : MARK_SIZE })),
+      ...marks.map((mark) => ({ ...mark, ...lookOf(phase, mark.label) })),
       ...(withConsensus.checked ? phase.consensus : []).map((figure) => ({ ...figure, ...CONSENSUS })),
     ];
     const key = (look: Look, text: string, count: number) => make("li", "", markSymbol(look), text, make("span", "hint", String(count)));

@@ -8,7 +8,7 @@ from mitostudy.agreement.results import Analysis, Scoring
 
 def role_statement(analysis: Analysis) -> str | None:
     if analysis.role == "exploratory":
-        return "Exploratory analysis: the radius, the threshold, the labels or the raters differ from the protocol's."
+        return "Exploratory analysis: its settings are not those that the protocol laid down."
     return "Primary analysis, with the protocol's own settings." if analysis.role else None
 
 
