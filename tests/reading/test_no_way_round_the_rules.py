@@ -1,4 +1,4 @@
-"""Organisers, raters and time act in any order. The checks know only what a witness would: what was asked and served."""
+"""Organisers, raters and time act in any order. The checks know only what was asked for and what was served."""
 
 import csv
 import io

@@ -6,6 +6,7 @@ from sqlalchemy import select
 from mitostudy.accounts.tables import Credential
 from mitostudy.core.database import transaction
 from mitostudy.errors import InputError
+from mitostudy.slides.tables import Slide
 from mitostudy.studies.invitations import pasted_addresses
 from mitostudy.studies.tables import Invitation
 from support.clients import PASSWORD, Client, make_person
@@ -73,6 +74,28 @@ def test_an_exposure_that_arises_later_stops_the_reading_until_it_is_declared(or
     assert "Waiting for the organiser" in rater.html(rater.list_url)
     assert rater.get(f"{read}/tiles/he/0/0_0.jpg").status_code == 404
     assert "Exposure undeclared" in organiser.html(study.url)
+
+
+@pytest.mark.parametrize("way", ["owns a copy", "can import it"])
+def test_a_copy_of_a_scan_or_the_import_folder_exposes_a_rater(organiser, way):
+    study = make_study(organiser, cases=1)
+    [innocent] = study.raters
+    colleague = study.add_rater(make_person("colleague@example.org", organiser=True))
+    assert len(colleague.to_do()) == 1
+    with transaction() as db:
+        slide = db.get_one(Slide, study.cases[0].phh3_slide_id)
+        if way == "owns a copy":
+            db.add(Slide(owner_id=colleague.person.id, name="Mine", path="mine.tif", fingerprint=slide.fingerprint))
+        else:
+            slide.folder = None
+    assert (len(innocent.to_do()), colleague.to_do()) == (1, [])
+
+
+def test_a_reset_link_from_before_does_not_outlive_joining_a_study(site):
+    both, person = Client(make_person("both@example.org", organiser=True, admin=True)), make_person("a@example.org")
+    link = both.ok("POST", f"/api/v1/people/{person.id}/password-link")["link"]
+    make_study(both, cases=0, raters=0, launch=False).add_rater(person)
+    assert Client().get(link).status_code == 404
 
 
 def test_an_invitation_makes_an_account_once(organiser):

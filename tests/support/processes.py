@@ -50,10 +50,10 @@ class Command:
 
 
 class Server(Command):
-    def __init__(self, log, *arguments):
+    def __init__(self, log, *arguments, **options):
         port = free_port()
         self.url = f"http://localhost:{port}"
-        super().__init__(log, *(arguments or ("serve", "--no-worker")), "--port", str(port))
+        super().__init__(log, *(arguments or ("serve", "--no-worker")), "--port", str(port), **options)
 
     def start(self):
         super().start()

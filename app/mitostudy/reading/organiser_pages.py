@@ -4,12 +4,13 @@ from fastapi import Request, Response
 
 from mitostudy.accounts.gate import Db, Me, page_router
 from mitostudy.core import clock, mail
+from mitostudy.core.errors import NotFound
 from mitostudy.core.inputs import Id
 from mitostudy.core.pages import render
 from mitostudy.reading import board, launch, records, schedule
 from mitostudy.studies import members
 from mitostudy.studies.access import organised_study
-from mitostudy.studies.tables import StudyState
+from mitostudy.studies.tables import Role, StudyState
 
 pages = page_router()
 
@@ -27,6 +28,8 @@ def overview_page(request: Request, db: Db, me: Me, study_id: Id) -> Response:
 def rater_page(request: Request, db: Db, me: Me, study_id: Id, member_id: Id) -> Response:
     study = organised_study(db, me, study_id)
     rater = members.member_of(db, study, member_id)
+    if rater.role is not Role.RATER:
+        raise NotFound("There is no such rater.")
     standings = schedule.standings_of(db, rater)
     return render(
         request,

@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts import credentials
-from mitostudy.accounts.tables import Person
+from mitostudy.accounts.tables import Credential, CredentialKind, Person
 from mitostudy.core import audit, clock, mail
 from mitostudy.core.database import lock
 from mitostudy.core.errors import Conflict, Forbidden, NotFound
@@ -114,6 +114,8 @@ def accept(db: Session, member: Member, person: Person) -> None:
         raise Forbidden(f"This invitation is for {member.email}. Sign in with that address to accept it.")
     member.person_id, member.joined_at = person.id, clock.now()
     db.execute(delete(Invitation).where(Invitation.member_id == member.id))
+    # An organiser who is also an administrator may hold one from before.
+    credentials.revoke(db, Credential.person_id == person.id, Credential.kind == CredentialKind.PASSWORD_LINK)
     audit.record(db, person.id, "invitation accepted", member.code, study_id=member.study_id)
 
 
