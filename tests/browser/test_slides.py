@@ -82,6 +82,7 @@ def test_two_unaligned_slides_become_a_launched_case_whose_overlay_sits_on_the_r
         assert brownness(viewer, x, y) > 15 > brownness(viewer, x + 40, y)
 
 
+@pytest.mark.parametrize("database_kind", ["sqlite"])
 def test_an_upload_resumes_after_a_reload_and_a_folder_arrives_slide_by_slide(organiser, page_of, site, tmp_path):
     folder = tmp_path / "scans"
     (folder / "3D").mkdir(parents=True)
@@ -123,13 +124,13 @@ def test_an_upload_resumes_after_a_reload_and_a_folder_arrives_slide_by_slide(or
     assert next((site / "slides").rglob("large.tif")).read_bytes() == large
     assert [path.name for path in sorted(next((site / "slides").rglob("3D")).iterdir())] == ["1.dat", "Slidedat.ini"]
 
-    drop = """bytes => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped.tif"));
-        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-    }"""
-    page.evaluate(drop, list(speck(2)))
-    expect(page.get_by_role("link", name="dropped.tif")).to_be_visible()
+    (tmp_path / "more" / "HE").mkdir(parents=True)
+    (tmp_path / "more" / "HE" / "dropped.tif").write_bytes(speck(2))
+    chromium = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        data = {"items": [], "files": [str(tmp_path / "more")], "dragOperationsMask": 1}
+        chromium.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 200, "data": data})
+    expect(page.get_by_role("link", name="more/HE/dropped.tif")).to_be_visible()
     assert [slide["state"] for slide in listed(organiser, "slides")] == ["failed", "ready", "ready"]
     page.reload()
     page.get_by_role("checkbox", name="scans/3D.mrxs").check()

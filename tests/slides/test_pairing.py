@@ -45,6 +45,8 @@ def test_doubt_pairs_nothing(he, phh3):
 def test_a_proposal_makes_nothing_until_it_is_confirmed(organiser):
     names = ["10_HE.tif", "2_HE.tif", "2_PHH3.tif", "3_PHH3.tif", "stray.tif", "4_HE.tif", "4_PHH3.tif"]
     slides = {name: add_slide(organiser, name, speck(number)) for number, name in enumerate(names)}
+    for twice in (1, 5):
+        add_slide(organiser, names[twice], speck(twice))
     earlier = add_case(organiser, slides["4_HE.tif"], name="10")
     proposal = organiser.ok("GET", "/api/v1/cases/proposal")
     assert "No single H&amp;E has a name like 3_PHH3.tif" in organiser.html("/cases/new")

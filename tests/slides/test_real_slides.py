@@ -70,6 +70,13 @@ def test_an_mrxs_with_parts_missing_shows_at_low_power_and_says_why_it_cannot_be
     assert "lacks Data0005.dat, Data0006.dat" in add_case(organiser, slide)["he_error"]
 
 
+def test_a_dicom_folder_is_one_slide_under_the_folders_name(organiser):
+    files = {"B17 HE/1.2.840.1": (DATA / "slides" / "sm_image.dcm").read_bytes(), "B17 HE/notes.txt": b"Notes"}
+    slide = organiser.ok("POST", "/api/v1/slides", {"uploads": [upload(organiser, *file) for file in files.items()]})
+    slide = settled(organiser, "slides", slide)
+    assert (slide["name"], slide["state"], slide["info"]["format"]) == ("B17 HE", "ready", "DICOM")
+
+
 def test_one_slide_on_two_scanners_registers(organiser):
     slides = [add(organiser, name) for name in ("A_BB_563479_1.svs", "N1_BB_563479_1.ndpi")]
     assert organiser.html("/slides").count("1000 is implausible") == 2

@@ -61,7 +61,10 @@ def propose(db: Session, owner: Person) -> Proposal:
     slides = {slide.id: slide for slide in db.scalars(readable_slides(owner).where(Slide.state != SlideState.FAILED))}
     cases = db.scalars(readable_cases(owner).order_by(Case.id)).all()
     used = {case.he_slide_id for case in cases} | {case.phh3_slide_id for case in cases}
-    unused = sorted((slide for slide in slides.values() if slide.id not in used), key=lambda slide: natural(slide.name))
+    # A file that was added twice counts once, and as used if either is.
+    in_order = sorted(slides.values(), key=lambda slide: (slide.id in used, -slide.id))
+    distinct = {(slide.name, slide.fingerprint or slide.id): slide for slide in in_order}.values()
+    unused = sorted((slide for slide in distinct if slide.id not in used), key=lambda slide: natural(slide.name))
     stains = {slide.id: read_name(slide.name).stain for slide in unused}
     new = [slide for slide in unused if stains[slide.id] != "phh3"]
     phh3 = [slide for slide in unused if stains[slide.id] == "phh3"]

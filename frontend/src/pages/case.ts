@@ -29,9 +29,12 @@ details.addEventListener("input", () => {
 });
 
 onSubmit(details, async () => {
-  const columns = columnRows().map((row) => cells(row).map((cell) => cell.value.trim())).filter(([, value]) => value);
+  const columns = columnRows()
+    .map((row) => cells(row).map((cell) => cell.value.trim()))
+    .filter(([, value]) => value);
   if (columns.some(([heading]) => !heading)) throw new Error("Each value needs the name of its column.");
-  if (new Set(columns.map(([heading]) => heading)).size < columns.length) throw new Error("Two columns have the same name.");
+  if (new Set(columns.map(([heading]) => heading)).size < columns.length)
+    throw new Error("Two columns have the same name.");
   await api("PUT", `/api/v1${location.pathname}`, { ...formValues(details), columns: Object.fromEntries(columns) });
   return location.pathname;
 });

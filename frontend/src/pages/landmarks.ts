@@ -1,6 +1,16 @@
 // Pairs of points on the two slides of a case, to register from.
 import { api } from "../app/api";
-import { CHOSEN, drawNumber, drawRegion, fromSlide, onPointing, OTHER, showImage, toSlide, type SlideImage } from "../slides/drawing";
+import {
+  CHOSEN,
+  drawNumber,
+  drawRegion,
+  fromSlide,
+  onPointing,
+  OTHER,
+  showImage,
+  toSlide,
+  type SlideImage,
+} from "../slides/drawing";
 import { button, byId, onSubmit, pageData } from "../slides/page";
 import type { CaseData } from "../slides/regions";
 import { contains, imageRect, make, type Point } from "../viewer";
@@ -19,7 +29,9 @@ const pairs: (Point | null)[][] = data.pairs.map((pair) =>
 const complete = () => pairs.filter((pair) => !pair.includes(null)) as Point[][];
 
 function row(pair: (Point | null)[], index: number): HTMLElement {
-  const visit = button(String(index + 1), "small", () => pair.forEach((point, side) => point && viewers[side]!.goTo(point, true)));
+  const visit = button(String(index + 1), "small", () =>
+    pair.forEach((point, side) => point && viewers[side]!.goTo(point, true)),
+  );
   visit.title = "Show this pair";
   const remove = button("Remove", "small quiet", () => {
     pairs.splice(index, 1);
@@ -31,7 +43,11 @@ function row(pair: (Point | null)[], index: number): HTMLElement {
 function show(): void {
   const [lacking, count] = [pairs.at(-1)?.indexOf(null) ?? -1, complete().length];
   byId("prompt").textContent =
-    lacking >= 0 ? `Now click the same spot in the ${STAINS[lacking]!.name}.` : count >= 3 ? "Register, or add more pairs." : `Click spot ${count + 1} in either stain.`;
+    lacking >= 0
+      ? `Now click the same spot in the ${STAINS[lacking]!.name}.`
+      : count >= 3
+        ? "Register, or add more pairs."
+        : `Click spot ${count + 1} in either stain.`;
   byId("landmark-list").replaceChildren(...pairs.map(row));
   byId<HTMLButtonElement>("register").disabled = count < 2;
   viewers.forEach((viewer, side) => {
@@ -41,7 +57,8 @@ function show(): void {
 
 viewers.forEach((viewer, side) => {
   viewer.decorate((context, frame) => {
-    if (side === 0 && data.case.region) drawRegion(context, frame, fromSlide(data.case.region, data.images[0]!), OTHER, data.case.name);
+    if (side === 0 && data.case.region)
+      drawRegion(context, frame, fromSlide(data.case.region, data.images[0]!), OTHER, data.case.name);
     pairs.forEach((pair, index) => pair[side] && drawNumber(context, frame, pair[side], CHOSEN, index + 1));
   });
   onPointing(viewer, (point) => {
@@ -54,7 +71,9 @@ viewers.forEach((viewer, side) => {
 
 onSubmit(byId("landmarks"), async () => {
   const inSlides = complete().map((pair) => pair.map((point, side) => toSlide(point, data.images[side]!)));
-  await api("PUT", `/api/v1/cases/${data.case.id}/landmarks`, { pairs: inSlides.map((pair) => pair.flatMap(({ x, y }) => [x, y])) });
+  await api("PUT", `/api/v1/cases/${data.case.id}/landmarks`, {
+    pairs: inSlides.map((pair) => pair.flatMap(({ x, y }) => [x, y])),
+  });
   return `/cases/${data.case.id}`;
 });
 show();

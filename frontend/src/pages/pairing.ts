@@ -23,7 +23,10 @@ for (const row of rows) {
   };
   for (const use of ["focus", "pointerdown"]) select.addEventListener(use, fill);
   select.addEventListener("change", () => {
-    const picture = Object.assign(make("img", ""), { src: `/slides/${select.value}/thumbnail.jpg?v=${Date.now()}`, alt: "" });
+    const picture = Object.assign(make("img", ""), {
+      src: `/slides/${select.value}/thumbnail.jpg?v=${Date.now()}`,
+      alt: "",
+    });
     select.previousElementSibling!.replaceChildren(...(select.value ? [picture] : []));
     control(row, "ticked[]").checked = true;
     const asHe = rows.find((other) => other.dataset.he === select.value);
@@ -64,3 +67,7 @@ async function confirmPairs(): Promise<string> {
 }
 
 if (form) onSubmit(form, confirmPairs);
+
+// A browser refuses to send a chosen file once it has been mended and saved, so each try chooses it anew.
+const manifest = byId<HTMLFormElement>("manifest");
+manifest.addEventListener("submit", () => setTimeout(() => manifest.reset()));

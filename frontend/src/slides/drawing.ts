@@ -14,7 +14,9 @@ export function showImage(element: HTMLElement, tools: HTMLElement, image: Image
   const viewer = new Viewer(element, image);
   element.append(scaleBar(viewer), new Minimap(viewer).element);
   // An overview of what is all in view would only hide tissue.
-  viewer.painted.on((frame) => element.classList.toggle("all-in-view", frame.scale < 1.05 * fitting(imageRect(image), frame).scale));
+  viewer.painted.on((frame) =>
+    element.classList.toggle("all-in-view", frame.scale < 1.05 * fitting(imageRect(image), frame).scale),
+  );
   tools.append(magnificationButtons(viewer));
   return viewer;
 }
@@ -35,15 +37,30 @@ export function toSlide<Shape extends Point>(shape: Shape, { origin }: SlideImag
   return { ...shape, x: shape.x + origin.x, y: shape.y + origin.y };
 }
 
-export function drawRegion(context: CanvasRenderingContext2D, frame: Frame, region: Rect, colour: string, name = ""): void {
+export function drawRegion(
+  context: CanvasRenderingContext2D,
+  frame: Frame,
+  region: Rect,
+  colour: string,
+  name = "",
+): void {
   const { x, y, width, height } = rectToScreen(frame, region);
-  for (const [style, lineWidth] of [["rgb(0 0 0 / 0.8)", 4], [colour, 2]] as const) {
+  for (const [style, lineWidth] of [
+    ["rgb(0 0 0 / 0.8)", 4],
+    [colour, 2],
+  ] as const) {
     Object.assign(context, { strokeStyle: style, lineWidth }).strokeRect(x, y, width, height);
   }
   if (name) drawTag(context, { x: x - 2, y: y - 20 }, colour, name);
 }
 
-export function drawNumber(context: CanvasRenderingContext2D, frame: Frame, point: Point, colour: string, number: number): void {
+export function drawNumber(
+  context: CanvasRenderingContext2D,
+  frame: Frame,
+  point: Point,
+  colour: string,
+  number: number,
+): void {
   const { x, y } = toScreen(frame, point);
   drawTag(context, { x: x + 10, y: y - 28 }, colour, String(number));
 }

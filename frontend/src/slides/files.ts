@@ -22,7 +22,9 @@ export function chosen(input: HTMLInputElement): Picked[] {
 export async function dropped(transfer: DataTransfer): Promise<Picked[]> {
   // The items are gone once the event has been handled, so they are all taken before any is read.
   const items = [...transfer.items].map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
-  const picked = items.map((item) => (item instanceof File ? [{ path: item.name, file: item }] : item ? below(item) : []));
+  const picked = items.map((item) =>
+    item instanceof File ? [{ path: item.name, file: item }] : item ? below(item) : [],
+  );
   return (await Promise.all(picked)).flat();
 }
 
@@ -45,14 +47,22 @@ function folderOf(path: string): string {
 }
 
 async function isDicom(file: File): Promise<boolean> {
-  return (await file.slice(128, 132).text().catch(() => "")) === "DICM";
+  return (
+    (await file
+      .slice(128, 132)
+      .text()
+      .catch(() => "")) === "DICM"
+  );
 }
 
 export async function bundles(picked: Picked[]): Promise<{ found: Bundle[]; passedOver: string[] }> {
   const visible = picked.filter(({ path }) => !HIDDEN.test(path));
-  const foldersWith = (name: RegExp) => new Set(visible.filter(({ path }) => name.test(path)).map(({ path }) => folderOf(path)));
+  const foldersWith = (name: RegExp) =>
+    new Set(visible.filter(({ path }) => name.test(path)).map(({ path }) => folderOf(path)));
   const [miraxData, hamamatsu] = [foldersWith(/(^|\/)Slidedat\.ini$/), foldersWith(/\.vm[su]$/i)];
-  const mirax = new Map(visible.filter(({ path }) => /\.mrxs$/i.test(path)).map(({ path }) => [path.slice(0, -".mrxs".length), path]));
+  const mirax = new Map(
+    visible.filter(({ path }) => /\.mrxs$/i.test(path)).map(({ path }) => [path.slice(0, -".mrxs".length), path]),
+  );
 
   async function bundleName({ path, file }: Picked): Promise<string | null> {
     const folder = folderOf(path);

@@ -56,9 +56,13 @@ export function followWork(): void {
   const panel = document.querySelector<HTMLElement>("aside[data-waiting]");
   if (!panel) return;
   setTimeout(async () => {
-    const text = await fetch(location.href, { headers: { Accept: "text/html" } }).then((answer) => answer.text(), () => "");
+    const text = await fetch(location.href, { headers: { Accept: "text/html" } }).then(
+      (answer) => answer.text(),
+      () => "",
+    );
     const newer = new DOMParser().parseFromString(text, "text/html").querySelector<HTMLElement>("aside[data-state]");
-    if (newer && newer.dataset.state !== panel.dataset.state && !document.querySelector("dialog[open]")) return location.reload();
+    if (newer && newer.dataset.state !== panel.dataset.state && !document.querySelector("dialog[open]"))
+      return location.reload();
     const [bar, newerBar] = [panel.querySelector("progress"), newer?.querySelector("progress")];
     if (bar && newerBar) bar.value = newerBar.value;
     followWork();

@@ -61,10 +61,13 @@ export class RegionForm {
       if (coming) drawRegion(context, frame, coming, "#ffffff");
     });
     byId("another").addEventListener("click", () => this.choose(this.placed.length));
-    onSubmit(this.form, () => this.save(this.placed.map(({ name, rect }) => ({ name, region: toSlide(rect, data.image) }))));
+    onSubmit(this.form, () =>
+      this.save(this.placed.map(({ name, rect }) => ({ name, region: toSlide(rect, data.image) }))),
+    );
     byId("whole").addEventListener("click", () => {
       const { warning } = byId("whole").dataset;
-      if (!warning || confirm(warning)) void sendFrom(this.form, () => this.save([{ name: this.freeName(), region: "whole" }]));
+      if (!warning || confirm(warning))
+        void sendFrom(this.form, () => this.save([{ name: this.freeName(), region: "whole" }]));
     });
     this.show();
   }
@@ -109,7 +112,8 @@ export class RegionForm {
   private place(middle: Point): void {
     const rect = this.around(middle);
     if (!rect) return this.control("area").focus();
-    const name = this.placed[this.current]?.name ?? (this.current === 0 ? this.data.case?.name : null) ?? this.freeName();
+    const name =
+      this.placed[this.current]?.name ?? (this.current === 0 ? this.data.case?.name : null) ?? this.freeName();
     this.placed[this.current] = { name, rect };
     this.show();
   }
@@ -147,7 +151,11 @@ export class RegionForm {
     const show = button(String(index + 1), "small", () => this.choose(index));
     Object.assign(show, { ariaPressed: String(index === this.current), title: "Show and move this region" });
     if (index === 0 && this.data.case) return make("li", "", show, make("span", "", one.name));
-    const name = Object.assign(make("input", ""), { value: one.name, required: true, ariaLabel: `Name of region ${index + 1}` });
+    const name = Object.assign(make("input", ""), {
+      value: one.name,
+      required: true,
+      ariaLabel: `Name of region ${index + 1}`,
+    });
     name.name = `cases.${index - (this.data.case ? 1 : 0)}.name`;
     name.addEventListener("input", () => {
       one.name = name.value;

@@ -1,5 +1,14 @@
 // Judging a registration by eye: ways to compare the stains, and the map of poor places.
-import { make, opacitySlider, rectToScreen, visibleRect, type Frame, type Point, type Rect, type Viewer } from "../viewer";
+import {
+  make,
+  opacitySlider,
+  rectToScreen,
+  visibleRect,
+  type Frame,
+  type Point,
+  type Rect,
+  type Viewer,
+} from "../viewer";
 import { blend, paintTissue } from "../viewer/tissue";
 import { byId } from "./page";
 
@@ -16,7 +25,14 @@ const SQUARE = 110;
 /** Each has a sign as well as a colour. */
 const POOR: Record<string, { text: string; colour: string; sign: number[][] }> = {
   off: { text: "The cells match, but lie apart", colour: "#ffb300", sign: [[0, 1, 1, 0]] },
-  unmatched: { text: "No matching cells were found", colour: "#e53935", sign: [[0, 1, 1, 0], [0, 0, 1, 1]] },
+  unmatched: {
+    text: "No matching cells were found",
+    colour: "#e53935",
+    sign: [
+      [0, 1, 1, 0],
+      [0, 0, 1, 1],
+    ],
+  },
   absent: { text: "The PHH3 has no tissue here", colour: "#1e88e5", sign: [[0, 0.5, 1, 0.5]] },
 };
 
@@ -51,7 +67,12 @@ function paintCheckerboard(context: CanvasRenderingContext2D, viewer: Viewer, fr
   context.beginPath();
   for (let row = Math.floor(view.y / side); row * side < view.y + view.height; row++) {
     for (let column = Math.floor(view.x / side); column * side < view.x + view.width; column++) {
-      const { x, y, width, height } = rectToScreen(frame, { x: column * side, y: row * side, width: side, height: side });
+      const { x, y, width, height } = rectToScreen(frame, {
+        x: column * side,
+        y: row * side,
+        width: side,
+        height: side,
+      });
       if ((row + column) % 2) context.rect(x, y, width, height);
     }
   }
@@ -65,10 +86,17 @@ export function offerMap(viewer: Viewer, map: QualityMap, origin: Point): void {
   const shown = document.querySelector<HTMLInputElement>("[name=map]")!;
   const [width, height] = [map.cell_width, map.cell_height];
   const cells = map.states
-    .flatMap((states, row) => states.map((state, column) => ({ state, x: map.x - origin.x + column * width, y: map.y - origin.y + row * height })))
+    .flatMap((states, row) =>
+      states.map((state, column) => ({
+        state,
+        x: map.x - origin.x + column * width,
+        y: map.y - origin.y + row * height,
+      })),
+    )
     .filter(({ state }) => state in POOR);
   viewer.decorate((context, frame) => {
-    if (shown.checked) for (const cell of cells) paintPoor(context, rectToScreen(frame, { ...cell, width, height }), cell.state);
+    if (shown.checked)
+      for (const cell of cells) paintPoor(context, rectToScreen(frame, { ...cell, width, height }), cell.state);
   });
   const keys = Object.keys(POOR).filter((state) => cells.some((cell) => cell.state === state));
   byId("legend").append(...keys.map(legendEntry), ...(keys.length ? [] : [make("li", "", "No poor place was found.")]));

@@ -22,7 +22,10 @@ export async function heldUploads(): Promise<Held[]> {
 }
 
 export async function discard(id: string): Promise<void> {
-  await fetch(`${ENDPOINT}/${id}`, { method: "DELETE", headers: { "Tus-Resumable": "1.0.0", "X-CSRF-Token": csrfToken() } });
+  await fetch(`${ENDPOINT}/${id}`, {
+    method: "DELETE",
+    headers: { "Tus-Resumable": "1.0.0", "X-CSRF-Token": csrfToken() },
+  });
 }
 
 export function isStartOf(held: Held, { path, file }: Picked): boolean {
@@ -32,9 +35,12 @@ export function isStartOf(held: Held, { path, file }: Picked): boolean {
 function reason(error: Error): string {
   const response = error instanceof DetailedError ? error.originalResponse : null;
   if (!response) return "The connection was lost, or the file cannot be read. What has arrived is kept.";
-  if (response.getStatus() === 401) return "You are signed out. Reload this page, sign in, and add the file again to go on.";
+  if (response.getStatus() === 401)
+    return "You are signed out. Reload this page, sign in, and add the file again to go on.";
   const isOurs = response.getHeader("Content-Type")?.includes("json");
-  return (isOurs && JSON.parse(response.getBody()).error?.message) || `The server refused this (${response.getStatus()}).`;
+  return (
+    (isOurs && JSON.parse(response.getBody()).error?.message) || `The server refused this (${response.getStatus()}).`
+  );
 }
 
 export class Transfer {

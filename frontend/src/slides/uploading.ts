@@ -35,7 +35,13 @@ class Row {
       void this.transfer.cancel();
       list.remove(this);
     });
-    this.element = make("li", "", make("span", "", bundle.name), make("div", "", this.bar, this.note), make("div", "", this.again, cancel));
+    this.element = make(
+      "li",
+      "",
+      make("span", "", bundle.name),
+      make("div", "", this.bar, this.note),
+      make("div", "", this.again, cancel),
+    );
   }
 
   fail(error: unknown): void {
@@ -48,14 +54,18 @@ class Row {
     this.bar.value = sent / (size || 1);
     this.again.hidden = this.state !== "failed";
     this.note.className = this.state === "failed" ? "error" : "hint";
-    if (this.state !== "failed") this.note.textContent = `${this.state === "queued" ? "Waiting, " : ""}${bytes(sent)} of ${bytes(size)}`;
+    if (this.state !== "failed")
+      this.note.textContent = `${this.state === "queued" ? "Waiting, " : ""}${bytes(sent)} of ${bytes(size)}`;
   }
 }
 
 export class UploadList {
   private rows: Row[] = [];
   private readonly interrupted = new Map<Held, HTMLElement>();
-  private readonly loaded = heldUploads().then((held) => held.forEach((upload) => this.noteInterrupted(upload)), () => {});
+  private readonly loaded = heldUploads().then(
+    (held) => held.forEach((upload) => this.noteInterrupted(upload)),
+    () => {},
+  );
   private done = 0;
   private remark = "";
 
@@ -71,10 +81,17 @@ export class UploadList {
       const row = new Row(bundle, held, this);
       this.rows.push(row);
       byId("upload-list").append(row.element);
-      held.filter((upload) => bundle.parts.some((part) => isStartOf(upload, part))).forEach((upload) => this.forget(upload));
+      held
+        .filter((upload) => bundle.parts.some((part) => isStartOf(upload, part)))
+        .forEach((upload) => this.forget(upload));
     }
-    const names = passedOver.slice(0, 3).join(", ") + (passedOver.length > 3 ? ` and ${passedOver.length - 3} more` : "");
-    this.remark = passedOver.length ? `Passed over, as no slides: ${names}.` : found.length ? "" : "There was no file to add.";
+    const names =
+      passedOver.slice(0, 3).join(", ") + (passedOver.length > 3 ? ` and ${passedOver.length - 3} more` : "");
+    this.remark = passedOver.length
+      ? `Passed over, as no slides: ${names}.`
+      : found.length
+        ? ""
+        : "There was no file to add.";
     this.advance();
   }
 
@@ -93,15 +110,18 @@ export class UploadList {
   show(): void {
     this.rows.forEach((row) => row.show());
     const busy = this.rows.filter((row) => row.state !== "failed");
-    const [left, failed] = [busy.reduce((sum, { transfer }) => sum + transfer.size - transfer.sent, 0), this.rows.length - busy.length];
+    const failed = this.rows.length - busy.length;
     const sentences = [
       this.done && `${counted(this.done, "upload")} done.`,
-      busy.length && `${busy.length} to go, ${bytes(left)}. Keep this page open.`,
+      busy.length && `${busy.length} to go. Keep this page open.`,
       failed && `${failed} failed.`,
-      this.interrupted.size && `${counted(this.interrupted.size, "file")} did not get through. Add the same again, and the upload goes on where it stopped.`,
+      this.interrupted.size &&
+        `${counted(this.interrupted.size, "file")} did not get through. Add the same again, and the upload goes on where it stopped.`,
       this.remark,
     ].filter(Boolean);
-    byId("upload-summary").textContent = sentences.join(" ");
+    // Written only when it changes, since a screen reader speaks each writing.
+    const [summary, text] = [byId("upload-summary"), sentences.join(" ")];
+    if (summary.textContent !== text) summary.textContent = text;
     byId("uploads").hidden = !sentences.length;
   }
 
@@ -119,7 +139,10 @@ export class UploadList {
   }
 
   private noteInterrupted(upload: Held): void {
-    const bar = Object.assign(make("progress", ""), { value: upload.received / (upload.size || 1), ariaLabel: upload.name });
+    const bar = Object.assign(make("progress", ""), {
+      value: upload.received / (upload.size || 1),
+      ariaLabel: upload.name,
+    });
     const note = make("span", "hint", `Stopped at ${bytes(upload.received)} of ${bytes(upload.size)}`);
     const drop = button("Discard", "small quiet", () => discard(upload.id).then(() => this.forget(upload)));
     const element = make("li", "", make("span", "", upload.name), make("div", "", bar, note), make("div", "", drop));
