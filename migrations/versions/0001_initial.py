@@ -394,6 +394,7 @@ def upgrade() -> None:
         sa.Column("state", sa.String(20), nullable=False),
         sa.Column("seq", sa.Integer(), nullable=False),
         sa.Column("comment", sa.Text(), nullable=False),
+        sa.Column("late_comment", sa.Text(), nullable=True),
         sa.Column("seen_he", sa.LargeBinary(), nullable=False),
         sa.Column("seen_phh3", sa.LargeBinary(), nullable=False),
         sa.Column("coverage_he", sa.Double(), nullable=False),
