@@ -1,7 +1,6 @@
 """A real server with a study on it, for the benchmarks of the web application. It borrows the tests' helpers."""
 
 import itertools
-import os
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -11,13 +10,14 @@ import numpy as np
 from PIL import Image
 
 from harness import DATA
-from mitostudy.core import database, settings
+from mitostudy.core import database
 from mitostudy.slides import cases
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.cases import _settled, add_image
+from support.cases import add_image, prepared
 from support.clients import Client, make_person
+from support.configuration import configured
 from support.postgres import throwaway_postgres
 from support.processes import Server
 from support.studies import make_study
@@ -32,9 +32,7 @@ def running_server(database_kind):
         folder, url = stack.enter_context(tempfile.TemporaryDirectory()), ""
         if database_kind == "postgresql":
             url = stack.enter_context(throwaway_postgres(fsync=True)).url("postgres")
-        os.environ |= {"MITOSTUDY_DATA": folder, "MITOSTUDY_DATABASE_URL": url}
-        settings.settings.cache_clear()
-        database.engine.cache_clear()
+        stack.enter_context(configured(folder, url))
         server = Server(Path(folder) / "server.log", module="mitostudy").start()
         stack.callback(server.kill)
         yield server
@@ -63,7 +61,7 @@ def study_of_real_tissue(raters):
         he = add_image(db, organiser.person, "he.tif", he_mosaic())
         phh3 = add_image(db, organiser.person, "phh3.tif", mosaic([DATA / "registration/aligned/phh3.png"]))
         case = cases.make_case(db, organiser.person, "Mosaic", he, phh3, aligned=True)
-    study = make_study(organiser, _settled(organiser.person, [case.id]), raters, launch=False)
+    study = make_study(organiser, prepared(organiser.person, [case.id]), raters, launch=False)
     study.change_protocol(phases=study.protocol()["phases"][1:])
     study.launch()
     return study

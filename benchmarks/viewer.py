@@ -10,36 +10,23 @@ frontend (`npm ci` in frontend/). Measured in a 1920 x 1080 window, on loopback 
 - the frame rate while panning with 2,000 marks, against the rate with none: at 40x, and with all of them in view.
 """
 
-import itertools
 import json
-import os
 import shutil
 import statistics
-import sys
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from harness import DATA, record
+import sites
+from harness import record
 from mitostudy.accounts.gate import COOKIE
-from mitostudy.core.database import transaction
-from mitostudy.slides import cases
+from support.clients import session_cookie
+from support.studies import add
+from support.viewer import ViewerPage
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.append(str(ROOT / "tests"))
-
-from support.cases import _settled, add_image  # noqa: E402
-from support.clients import Client, make_person, session_cookie  # noqa: E402
-from support.moved_clock import VARIABLE  # noqa: E402
-from support.processes import Server  # noqa: E402
-from support.studies import add, make_study  # noqa: E402
-from support.viewer import ViewerPage  # noqa: E402
-
-SIZE = (7200, 5400)
 MARKS = 2000
 OPENSEADRAGON = ROOT / "frontend/node_modules/openseadragon/build/openseadragon/openseadragon.min.js"
 WINDOW = {"width": 1920, "height": 1080}
@@ -181,33 +168,13 @@ def compare_marks(new_page, rater):
         viewer.magnify("40x")
         record("viewer: a mark drawn", frames_to_mark(viewer), 1, "frames")
         viewer.wait_until_saved()
-        points = np.random.default_rng(0).random((MARKS - len(rater.marks(read)), 2)) * SIZE
+        points = np.random.default_rng(0).random((MARKS - len(rater.marks(read)), 2)) * sites.SIZE
         for batch in np.array_split(points, 4):
             rater.save(read, *(add(x, y, index % 3) for index, (x, y) in enumerate(batch)))
         viewer.expect_marks(MARKS)
         for name, button in views.items():
             rate = panning_rate(viewer, button)
             record(f"viewer: panning with {MARKS:,} marks, {name}", rate, bare[name], "frames/s", higher_is_better=True)
-
-
-def mosaic(files):
-    whole, pieces = Image.new("RGB", SIZE), [Image.open(file) for file in files]
-    corners = itertools.product(range(0, SIZE[0], pieces[0].width), range(0, SIZE[1], pieces[0].height))
-    for corner, piece in zip(corners, itertools.cycle(pieces)):
-        whole.paste(piece, corner)
-    return np.asarray(whole)
-
-
-def launch_study(raters):
-    organiser = Client(make_person("organiser@example.org", organiser=True))
-    with transaction() as db:
-        he = add_image(db, organiser.person, "he.tif", mosaic(sorted(DATA.glob("mitoses/images/*.jpg"))))
-        phh3 = add_image(db, organiser.person, "phh3.tif", mosaic([DATA / "registration/aligned/phh3.png"]))
-        case = cases.make_case(db, organiser.person, "Mosaic", he, phh3, aligned=True)
-    study = make_study(organiser, _settled(organiser.person, [case.id]), raters, launch=False)
-    study.change_protocol(phases=study.protocol()["phases"][1:])
-    study.launch()
-    return study
 
 
 def measure(server, browser):
@@ -217,20 +184,15 @@ def measure(server, browser):
             context.add_cookies([{"name": COOKIE, "value": session_cookie(rater.person), "url": server.url}])
             yield context.new_page()
 
-    marker, *screeners = launch_study(1 + len(NETWORKS)).raters
+    marker, *screeners = sites.study_of_real_tissue(1 + len(NETWORKS)).raters
     compare_marks(new_page, marker)
     for rater, (name, network) in zip(screeners, NETWORKS.items(), strict=True):
         compare_fields(new_page, rater, name, network)
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        os.environ |= {"MITOSTUDY_DATA": folder, "MITOSTUDY_DATABASE_URL": "", VARIABLE: f"{folder}/clock"}
-        server = Server(Path(folder) / "server.log").start()
-        try:
-            measure(server, playwright.chromium.launch(executable_path=shutil.which("chromium")))
-        finally:
-            server.kill()
+    with sites.running_server("sqlite") as server, sync_playwright() as playwright:
+        measure(server, playwright.chromium.launch(executable_path=shutil.which("chromium")))
 
 
 if __name__ == "__main__":

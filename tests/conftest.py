@@ -3,36 +3,19 @@
 import os
 import shutil
 import uuid
-from contextlib import contextmanager
 
 import pytest
 
-from mitostudy.core import clock, database, settings
+from mitostudy.core import clock, settings
+from support.configuration import configured
 from support.moved_clock import VARIABLE, MovedClock
 from support.postgres import throwaway_postgres
-
-
-@contextmanager
-def _configured(data, database_url):
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("MITOSTUDY_")]:
-            patch.delenv(name)
-        patch.setenv("MITOSTUDY_DATA", str(data))
-        patch.setenv("MITOSTUDY_DATABASE_URL", database_url)
-        settings.settings.cache_clear()
-        database.engine.cache_clear()
-        try:
-            yield
-        finally:
-            database.engine().dispose()
-            settings.settings.cache_clear()
-            database.engine.cache_clear()
 
 
 def _migrate(data, database_url):
     from mitostudy.core.migrate import migrate
 
-    with _configured(data, database_url):
+    with configured(data, database_url):
         migrate()
 
 
@@ -78,7 +61,7 @@ def site(request, database_kind, tmp_path, time):
         postgres.create_database(name, template="migrated")
         request.addfinalizer(lambda: postgres.drop_database(name))
         url = postgres.url(name)
-    with _configured(data, url):
+    with configured(data, url):
         yield data
 
 

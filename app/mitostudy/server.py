@@ -14,6 +14,7 @@ from mitostudy.core import error_responses
 from mitostudy.core.assets import STATIC
 from mitostudy.core.headers import SecurityHeaders
 from mitostudy.core.pages import render
+from mitostudy.labelsets import routes as labelsets
 from mitostudy.reading import routes as reading
 from mitostudy.reading.tiles import RaterTiles
 from mitostudy.results import routes as results
@@ -49,8 +50,10 @@ def create_routes() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     error_responses.install(app)
-    for router in (*reading.ROUTERS, *studies.ROUTERS, *slides.ROUTERS, *results.ROUTERS, *accounts.ROUTERS, _own):
-        app.include_router(router)
+    for feature in (reading, studies, slides, results, labelsets, accounts):
+        for router in feature.ROUTERS:
+            app.include_router(router)
+    app.include_router(_own)
     app.mount("/static", GZipMiddleware(StaticFiles(directory=STATIC), compresslevel=6))
     return app
 

@@ -79,6 +79,14 @@ def test_a_late_change_is_kept_aside_and_never_counted(organiser, rater, read):
     assert "came too late" in organiser.html(rater.api.removeprefix("/api/v1"))
 
 
+def test_a_late_comment_is_kept_aside_too(rater, read):
+    rater.ok("PUT", f"{read}/comment", {"comment": "In time"})
+    rater.finish(read)
+    answers = [rater.ok("PUT", f"{read}/comment", {"comment": text})["late"] for text in ("In time", "Later")]
+    assert answers == [False, True]
+    assert (rater.records()[0]["comment"], rater.records()[0]["late_comment"]) == ("In time", "Later")
+
+
 def test_a_mark_that_does_not_fit_is_refused_alone(rater, read):
     events = [add(640, 1), add(1, -0.01), add(1, 1, label=2), add(639.99, 0)]
     assert list(rater.save(read, *events)["outcomes"].values()) == ["refused", "refused", "refused", "saved"]

@@ -1,14 +1,13 @@
 """Ready cases of synthetic tissue, made through the services."""
 
 import itertools
-import tempfile
 from functools import cache
-from pathlib import Path
 
 import tifffile
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core.database import transaction
+from mitostudy.core.settings import settings
 from mitostudy.demo import tissue
 from mitostudy.imaging.region import Region
 from mitostudy.slides import cases, preparation, slides
@@ -25,9 +24,9 @@ def section(width, height):
 
 
 def add_image(db, owner, name, pixels, mpp=tissue.MPP):
-    with tempfile.TemporaryDirectory() as folder:
-        tifffile.imwrite(Path(folder) / "image", pixels)
-        return slides.add_files(db, owner, {name: Path(folder) / "image"}, mpp=mpp)
+    file = settings().data / name
+    tifffile.imwrite(file, pixels)
+    return slides.add_files(db, owner, {name: file}, mpp=mpp)
 
 
 def _add_stain(db, owner, stain, number, size):
@@ -37,7 +36,7 @@ def _add_stain(db, owner, stain, number, size):
     return add_image(db, owner, f"secretfile-{number:04}-{stain}.tif", pixels)
 
 
-def _settled(owner, case_ids):
+def prepared(owner, case_ids):
     run_jobs()
     with transaction() as db:
         made = [db.get_one(Case, case_id) for case_id in case_ids]
@@ -69,7 +68,7 @@ def make_cases(owner, count, *, phh3=True, size=(640, 480), margin=False, names=
                 columns={"Tumour type": "Secrettumour"},
             )
             made.append(case.id)
-    return _settled(owner, made)
+    return prepared(owner, made)
 
 
 def attach_phh3(case):
@@ -78,4 +77,4 @@ def attach_phh3(case):
         owner, bounds = db.get_one(Person, case.owner_id), db.get_one(Slide, case.he_slide_id).bounds
         slide = _add_stain(db, owner, "phh3", next(_numbers), (bounds.width, bounds.height))
         cases.set_phh3(db, owner, db.get_one(Case, case.id), slide, aligned=True)
-    return _settled(owner, [case.id])[0]
+    return prepared(owner, [case.id])[0]

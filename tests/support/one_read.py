@@ -14,7 +14,7 @@ from mitostudy.imaging.region import Region
 from mitostudy.reading.coverage import Grid
 from mitostudy.reading.tables import Mark, MarkEvent, Read, Visit
 from mitostudy.slides import cases
-from support.cases import MARGIN, _settled, add_image
+from support.cases import MARGIN, add_image, prepared
 from support.clients import PASSWORD, make_person, session_cookie
 from support.studies import REASON
 from support.viewer import ViewerPage
@@ -38,7 +38,7 @@ def spotted_case(owner, margin, mpp):
         case = cases.make_case(
             db, owner, f"Test card, margin {border}, {mpp} µm", he, phh3, region=region, aligned=True
         )
-    return _settled(owner, [case.id])[0]
+    return prepared(owner, [case.id])[0]
 
 
 def near(*marks, within=0.51):

@@ -19,7 +19,7 @@ def expected(world):
         f"GET {READ}/state": Expect((401, 404, 200, 404), "reader"),
         f"POST {READ}/events": sends((401, 404, 200, 404), {"events": [add(1, 1)]}, "reader"),
         f"PUT {READ}/progress": sends(closed, progress, "reader"),
-        f"PUT {READ}/comment": sends(closed, {"comment": ""}, "reader"),
+        f"PUT {READ}/comment": sends((401, 404, 200, 404), {"comment": ""}, "reader"),
         f"POST {READ}/finish": sends(closed, {"marks": []}, "reader"),
         f"POST {READ}/revise": Expect(closed, "reader"),
         f"GET {PLACE}": Expect((401, 200, 200, 404), "reader"),

@@ -60,6 +60,7 @@ def _of_cases(study: Study, included: Sequence[Case]) -> Iterator[Finding]:
         yield Finding(True, "cases", "Add the cases to be read.")
     yield from finding(with_he(HeState.PREPARING), "Wait for the cases that are being prepared", blocks=True)
     yield from finding(with_he(HeState.NEEDS_MPP), "Give the µm/px of these cases", blocks=True)
+    yield from finding(with_he(HeState.NEEDS_REGION), "Place the region of these cases", blocks=True)
     yield from finding(with_he(HeState.FAILED), "Mend or remove the cases that failed", blocks=True)
     if any(phase.phh3 for phase in study.phases):
         held = "Mend or accept the registration of these cases"

@@ -85,6 +85,16 @@ def current_marks(db: Session, read: Read) -> list[SeenMark]:
     return [(mark_id, x, y, label) for mark_id, x, y, label in db.execute(marks)]
 
 
+def comment(read: Read, text: str) -> bool:
+    """Whether the read now has this comment. After it has closed, a new one is kept aside like any late change."""
+    if is_open(read):
+        read.comment = text
+    elif text not in (read.comment, read.late_comment):
+        read.late_comment = text
+        read.assignment.late_changes += 1
+    return read.comment == text
+
+
 def finish(db: Session, read: Read, seen: Iterable[SeenMark], *, unreadable: bool) -> None:
     """Only when the server holds exactly the marks that the rater sees. Asking twice changes nothing."""
     outcome = ReadState.UNREADABLE if unreadable else ReadState.FINISHED

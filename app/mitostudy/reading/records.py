@@ -25,6 +25,7 @@ class ReadRecord:
     coverage_he: float
     coverage_phh3: float
     comment: str
+    late_comment: str | None
     opened_at: datetime | None
     finished_at: datetime | None
     # Each as "1920 × 1080 at 2x".
@@ -63,6 +64,7 @@ def reads_by(db: Session, rater: Member) -> list[ReadRecord]:
             Read.coverage_he,
             Read.coverage_phh3,
             Read.comment,
+            Read.late_comment,
             Read.opened_at,
             Read.finished_at,
         )

@@ -63,6 +63,8 @@ class Read(Table):
     # The number of the last event that counts.
     seq: Mapped[int] = mapped_column(default=0)
     comment: Mapped[str] = mapped_column(default="")
+    # One that came after the read had closed.
+    late_comment: Mapped[str | None]
     # Bit sets over the grid of `coverage`, and the share of the region that each covers.
     seen_he: Mapped[bytes] = mapped_column(default=b"", deferred=True, deferred_group="seen")
     seen_phh3: Mapped[bytes] = mapped_column(default=b"", deferred=True, deferred_group="seen")

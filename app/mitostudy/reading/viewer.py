@@ -153,11 +153,8 @@ def save_progress(db: Db, me: Me, token: Token, progress: coverage.Progress) -> 
 
 
 @pages.put("/read/{token}/comment")
-def save_comment(db: Db, me: Me, token: Token, body: Comment) -> Comment:
-    read = reads.own_read(db, me, token, locked=True)
-    reads.require_open(read)
-    read.comment = body.comment
-    return body
+def save_comment(db: Db, me: Me, token: Token, body: Comment) -> dict[str, bool]:
+    return {"late": not reads.comment(reads.own_read(db, me, token, locked=True), body.comment)}
 
 
 @pages.post("/read/{token}/finish")

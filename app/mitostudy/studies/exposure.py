@@ -1,58 +1,65 @@
 """Rule 5: who can open a study's slides elsewhere."""
 
-from sqlalchemy import Select, bindparam, or_, select, true, union
+from collections.abc import Collection
+
+from sqlalchemy import Row, bindparam, or_, select, union
 from sqlalchemy.orm import Session, aliased
 
 from mitostudy.accounts.tables import Person
 from mitostudy.slides.tables import Case, Slide
 from mitostudy.studies.tables import Member, Role, Study, StudyCase, StudyState
 
-_STUDY_ID = bindparam("study_id")
-
-
-def _exposed_among_raters(*, of_one_person: bool) -> Select[int]:
-    entry, case, slide = aliased(StudyCase), aliased(Case), aliased(Slide)
-    slide_ids = union(
-        *(
-            select(stain).join(entry, entry.case_id == case.id).where(entry.study_id == _STUDY_ID)
-            for stain in (case.he_slide_id, case.phh3_slide_id)
-        )
+_other = aliased(Member)
+_is_launched = select(Study.id).where(Study.id == _other.study_id, Study.state != StudyState.DRAFT).exists()
+# For each rater, and each other study in which they meet slides. Most raters have nothing here, which settles it.
+_WAYS_TO_SLIDES = (
+    select(
+        Person.id,
+        Person.can_organise,
+        select(Slide.id).where(Slide.owner_id == Person.id).exists().label("owns_slides"),
+        _other.study_id.label("other_study_id"),
     )
-    own_slides = select(slide.fingerprint).where(slide.id.in_(slide_ids))
-    is_a_copy = Slide.fingerprint.in_(own_slides)
-
-    owns_a_copy = select(Slide.id).where(Slide.owner_id == Person.id, is_a_copy).exists()
-    can_import_one = Person.can_organise & own_slides.where(slide.folder.is_(None)).exists()
-    other = aliased(Member)
-    elsewhere = (
-        select(other.id)
-        .join(Study, Study.id == other.study_id)
-        .join(StudyCase, StudyCase.study_id == Study.id)
-        .join(Case, Case.id == StudyCase.case_id)
-        .where(other.person_id == Person.id, Study.id != _STUDY_ID)
-        .where(or_(other.role == Role.ORGANISER, Study.state != StudyState.DRAFT))
+    .join(Member, Member.person_id == Person.id)
+    .outerjoin(
+        _other,
+        (_other.person_id == Person.id) & (_other.id != Member.id) & or_(_other.role == Role.ORGANISER, _is_launched),
     )
-    meets_a_copy = [
-        elsewhere.join(Slide, Slide.id == stain).where(is_a_copy).exists()
+    .where(Member.study_id == bindparam("study_id"), Member.role == Role.RATER)
+)
+_WAYS_OF_ONE = _WAYS_TO_SLIDES.where(Person.id == bindparam("person_id"))
+
+
+def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, int]]) -> set[int]:
+    if not any(way.can_organise or way.owns_slides or way.other_study_id for way in ways):
+        return set()
+    studies = {study_id, *(way.other_study_id for way in ways if way.other_study_id)}
+    by_stain = (
+        select(StudyCase.study_id, Slide.fingerprint, Slide.folder.is_(None).label("is_imported"))
+        .join(StudyCase.case)
+        .join(Slide, Slide.id == stain)
+        .where(StudyCase.study_id.in_(studies), Slide.fingerprint.is_not(None))
         for stain in (Case.he_slide_id, Case.phh3_slide_id)
-    ]
-    return (
-        select(Person.id)
-        .join(Member)
-        .where(Member.study_id == _STUDY_ID, Member.role == Role.RATER)
-        .where(Person.id == bindparam("person_id") if of_one_person else true())
-        .where(or_(owns_a_copy, can_import_one, *meets_a_copy))
     )
-
-
-_ALL, _ONE = _exposed_among_raters(of_one_person=False), _exposed_among_raters(of_one_person=True)
+    slides = db.execute(union(*by_stain)).all()
+    own = {slide.fingerprint for slide in slides if slide.study_id == study_id}
+    is_importable = any(slide.is_imported for slide in slides if slide.study_id == study_id)
+    sharing = {slide.study_id for slide in slides if slide.fingerprint in own}
+    owners = set(db.scalars(select(Slide.owner_id).distinct().where(Slide.fingerprint.in_(own))))
+    return {
+        way.id
+        for way in ways
+        if way.id in owners or way.other_study_id in sharing or (way.can_organise and is_importable)
+    }
 
 
 def exposed_people(db: Session, study_id: int) -> set[int]:
     """The raters who own a copy of one of its slides, can take one from the import folder, or meet one in another
     study: any that they organise, or a launched one that they rate."""
-    return set(db.scalars(_ALL, {"study_id": study_id}))
+    return _exposed(db, study_id, db.execute(_WAYS_TO_SLIDES, {"study_id": study_id}).all())
 
 
 def is_undeclared(db: Session, rater: Member) -> bool:
-    return not rater.exposure and bool(db.scalar(_ONE, {"study_id": rater.study_id, "person_id": rater.person_id}))
+    if rater.exposure:
+        return False
+    ways = db.execute(_WAYS_OF_ONE, {"study_id": rater.study_id, "person_id": rater.person_id}).all()
+    return bool(_exposed(db, rater.study_id, ways))

@@ -37,25 +37,20 @@ async function deliverEdits(connection: Connection, outbox: Outbox, url: string,
 
 /** Of the comments, and of each visit's progress, only the latest matters. */
 async function deliverNotes(connection: Connection, outbox: Outbox, url: string, entries: Entry[]): Promise<void> {
-  async function putWhileOpen(path: string, body: unknown): Promise<boolean> {
-    try {
-      await connection.request("PUT", `${url}/${path}`, body);
-      return true;
-    } catch (error) {
-      if (error instanceof Refusal && error.code === "closed") return false;
-      throw error;
-    }
-  }
-
   const comments = entries.filter((entry) => entry.kind === "comment");
   const latest = comments.at(-1);
-  if (latest && !(await putWhileOpen("comment", { comment: latest.comment }))) {
-    outbox.add(url, { kind: "late", was: "comment" });
+  if (latest) {
+    const { late } = await connection.request<{ late: boolean }>("PUT", `${url}/comment`, { comment: latest.comment });
+    if (late) outbox.add(url, { kind: "late", was: "comment" });
   }
   await outbox.remove(comments);
 
   const reports = entries.filter((entry) => entry.kind === "progress");
   const visits = new Map(reports.map(({ progress }) => [progress.visit, progress]));
-  for (const progress of visits.values()) await putWhileOpen("progress", progress);
+  for (const progress of visits.values()) {
+    await connection.request("PUT", `${url}/progress`, progress).catch((error: unknown) => {
+      if (!(error instanceof Refusal && error.code === "closed")) throw error;
+    });
+  }
   await outbox.remove(reports);
 }

@@ -16,6 +16,6 @@ export function lateNotice(entries: Entry[]): string {
   const sentences = [];
   if (edits)
     sentences.push(`Too late to count, and kept aside for the organiser: ${counted(edits, "change")} to your marks.`);
-  if (edits < late.length) sentences.push("A comment arrived after its case had closed, and was not stored.");
+  if (edits < late.length) sentences.push("A comment arrived after its case had closed, and is kept aside for the organiser.");
   return sentences.join(" ");
 }

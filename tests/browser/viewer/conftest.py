@@ -1,53 +1,35 @@
 """Each test reads a case in a study of its own. They share one server, which takes seconds to start."""
 
-from contextlib import contextmanager
 from functools import cache, partial
 from types import SimpleNamespace
 
 import pytest
 
-from mitostudy.core import database, settings
 from support.clients import Client, make_person
+from support.configuration import configured
 from support.moved_clock import VARIABLE
 from support.one_read import OneRead, spotted_case
 from support.processes import Server
 from support.studies import make_study
 
 
-@contextmanager
-def _environment(variables):
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        settings.settings.cache_clear()
-        database.engine.cache_clear()
-        yield
-        database.engine().dispose()
-    settings.settings.cache_clear()
-    database.engine.cache_clear()
-
-
 @pytest.fixture(scope="session")
 def installation(postgres, tmp_path_factory):
     folder = tmp_path_factory.mktemp("viewer")
     postgres.create_database("viewer", template="migrated")
-    variables = {
-        "MITOSTUDY_DATA": str(folder),
-        "MITOSTUDY_DATABASE_URL": postgres.url("viewer"),
-        VARIABLE: str(folder / "clock"),
-    }
-    with _environment(variables):
+    environment = partial(configured, folder, postgres.url("viewer"), **{VARIABLE: folder / "clock"})
+    with environment():
         running = Server(folder / "server.log").start()
         organiser = Client(make_person("organiser@example.org", organiser=True))
     case_with = cache(partial(spotted_case, organiser.person))
-    yield SimpleNamespace(variables=variables, server=running, organiser=organiser, case_with=case_with)
+    yield SimpleNamespace(environment=environment, server=running, organiser=organiser, case_with=case_with)
     running.kill()
 
 
 @pytest.fixture
 def server(installation):
     logged = len(installation.server.output())
-    with _environment(installation.variables):
+    with installation.environment():
         yield installation.server
     assert "Traceback" not in installation.server.output()[logged:], installation.server.output()
 
