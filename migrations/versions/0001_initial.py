@@ -81,6 +81,7 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("actor_id", sa.Integer(), nullable=True),
         sa.Column("study_id", sa.Integer(), nullable=True),
+        sa.Column("case_id", sa.Integer(), nullable=True),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("detail", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
@@ -88,6 +89,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["actor_id"], ["person.id"], name=op.f("fk_audit_actor_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
     )
+    op.create_index(op.f("ix_audit_case_id"), "audit", ["case_id"], unique=False)
     op.create_index(op.f("ix_audit_study_id"), "audit", ["study_id"], unique=False)
     op.create_table(
         "credential",
@@ -103,6 +105,29 @@ def upgrade() -> None:
         sa.UniqueConstraint("hash", name=op.f("uq_credential_hash")),
     )
     op.create_index(op.f("ix_credential_person_id"), "credential", ["person_id"], unique=False)
+    op.create_table(
+        "experiment",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("plan", sa.JSON(), nullable=False),
+        sa.Column("patients", sa.JSON(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=True),
+        sa.Column("study_title", sa.Text(), nullable=True),
+        sa.Column("references", sa.JSON(), nullable=True),
+        sa.Column("sweep_png", sa.LargeBinary(), nullable=True),
+        sa.Column("runs_drawn", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_experiment_job_id")),
+        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_experiment_owner_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_experiment_study_id"), ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_experiment")),
+        sa.UniqueConstraint("owner_id", "name", name=op.f("uq_experiment_owner_id_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_experiment_study_id"), "experiment", ["study_id"], unique=False)
     op.create_table(
         "label_set",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -147,6 +172,14 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_member_person_id"), "member", ["person_id"], unique=False)
+    op.create_table(
+        "past_access",
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_past_access_person_id")),
+        sa.PrimaryKeyConstraint("person_id", "fingerprint", name=op.f("pk_past_access")),
+    )
+    op.create_index(op.f("ix_past_access_fingerprint"), "past_access", ["fingerprint"], unique=False)
     op.create_table(
         "phase",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -231,6 +264,36 @@ def upgrade() -> None:
         sa.UniqueConstraint("member_id", "phase_id", name=op.f("uq_assignment_member_id_phase_id")),
     )
     op.create_table(
+        "experiment_label_set",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("label_set_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"], ["experiment.id"], name=op.f("fk_experiment_label_set_experiment_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["label_set_id"], ["label_set.id"], name=op.f("fk_experiment_label_set_label_set_id")),
+        sa.PrimaryKeyConstraint("experiment_id", "label_set_id", name=op.f("pk_experiment_label_set")),
+    )
+    op.create_index(
+        op.f("ix_experiment_label_set_label_set_id"), "experiment_label_set", ["label_set_id"], unique=False
+    )
+    op.create_table(
+        "experiment_run",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("architecture", sa.Text(), nullable=False),
+        sa.Column("label_set", sa.Text(), nullable=False),
+        sa.Column("split", sa.Integer(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=True),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"], ["experiment.id"], name=op.f("fk_experiment_run_experiment_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_experiment_run_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_experiment_run")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_experiment_run_experiment_id"), "experiment_run", ["experiment_id"], unique=False)
+    op.create_table(
         "invitation",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("member_id", sa.Integer(), nullable=False),
@@ -250,6 +313,34 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_label_phase_id")),
         sa.PrimaryKeyConstraint("phase_id", "position", name=op.f("pk_label")),
     )
+    op.create_table(
+        "model",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("architecture", sa.Text(), nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("label_set_id", sa.Integer(), nullable=True),
+        sa.Column("start_from_id", sa.Integer(), nullable=True),
+        sa.Column("patients", sa.JSON(), nullable=True),
+        sa.Column("curves", sa.JSON(), nullable=True),
+        sa.Column("record", sa.JSON(), nullable=True),
+        sa.Column("threshold", sa.Double(), nullable=True),
+        sa.Column("validation_ap", sa.Double(), nullable=True),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_model_job_id")),
+        sa.ForeignKeyConstraint(["label_set_id"], ["label_set.id"], name=op.f("fk_model_label_set_id")),
+        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_model_owner_id")),
+        sa.ForeignKeyConstraint(["start_from_id"], ["model.id"], name=op.f("fk_model_start_from_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_model")),
+        sa.UniqueConstraint("owner_id", "name", name=op.f("uq_model_owner_id_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_model_label_set_id"), "model", ["label_set_id"], unique=False)
+    op.create_index(op.f("ix_model_start_from_id"), "model", ["start_from_id"], unique=False)
     op.create_table(
         "slide_case",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -282,6 +373,7 @@ def upgrade() -> None:
         sa.Column("phh3_pyramid", sa.Text(), nullable=True),
         sa.Column("he_frozen_at", sa.DateTime(), nullable=True),
         sa.Column("phh3_frozen_at", sa.DateTime(), nullable=True),
+        sa.Column("description_frozen_at", sa.DateTime(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["he_slide_id"], ["slide.id"], name=op.f("fk_slide_case_he_slide_id")),
         sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_slide_case_owner_id")),
@@ -330,6 +422,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["case_id"], ["slide_case.id"], name=op.f("fk_cluster_case_id")),
         sa.PrimaryKeyConstraint("analysis_id", "id", name=op.f("pk_cluster")),
     )
+    op.create_table(
+        "detection",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("model_id", sa.Integer(), nullable=True),
+        sa.Column("job_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["id"], ["label_set.id"], name=op.f("fk_detection_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_detection_job_id")),
+        sa.ForeignKeyConstraint(["model_id"], ["model.id"], name=op.f("fk_detection_model_id"), ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_detection")),
+    )
+    op.create_index(op.f("ix_detection_model_id"), "detection", ["model_id"], unique=False)
     op.create_table(
         "label_set_case",
         sa.Column("label_set_id", sa.Integer(), nullable=False),
@@ -393,6 +496,7 @@ def upgrade() -> None:
         sa.Column("quarter_turns", sa.Integer(), nullable=False),
         sa.Column("state", sa.String(20), nullable=False),
         sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("finished_seq", sa.Integer(), nullable=True),
         sa.Column("comment", sa.Text(), nullable=False),
         sa.Column("late_comment", sa.Text(), nullable=True),
         sa.Column("seen_he", sa.LargeBinary(), nullable=False),
