@@ -12,6 +12,7 @@ def upgrade() -> None:
         "heartbeat",
         sa.Column("worker", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("queues", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("worker", name=op.f("pk_heartbeat")),
     )
     op.create_table(
@@ -136,6 +137,7 @@ def upgrade() -> None:
         sa.Column("origin", sa.String(20), nullable=False),
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("recipe", sa.JSON(), nullable=False),
+        sa.Column("min_score", sa.Double(), nullable=True),
         sa.Column("state", sa.String(20), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("digest", sa.Text(), nullable=True),
@@ -232,6 +234,7 @@ def upgrade() -> None:
         sa.Column("study_id", sa.Integer(), nullable=False),
         sa.Column("options", sa.Text(), nullable=False),
         sa.Column("label_set_id", sa.Integer(), nullable=True),
+        sa.Column("detection_id", sa.Integer(), nullable=True),
         sa.Column("job_id", sa.Integer(), nullable=True),
         sa.Column("asked_stamp", sa.JSON(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
@@ -240,6 +243,7 @@ def upgrade() -> None:
         sa.Column("input_digest", sa.Text(), nullable=True),
         sa.Column("headlines", sa.JSON(), nullable=True),
         sa.Column("body", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["detection_id"], ["label_set.id"], name=op.f("fk_analysis_detection_id")),
         sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_analysis_job_id")),
         sa.ForeignKeyConstraint(["label_set_id"], ["label_set.id"], name=op.f("fk_analysis_label_set_id")),
         sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_analysis_study_id"), ondelete="CASCADE"),
@@ -247,6 +251,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("study_id", "options", name=op.f("uq_analysis_study_id_options")),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_analysis_detection_id"), "analysis", ["detection_id"], unique=False)
     op.create_index(op.f("ix_analysis_label_set_id"), "analysis", ["label_set_id"], unique=False)
     op.create_table(
         "assignment",
