@@ -14,6 +14,7 @@ from mitostudy.core import error_responses
 from mitostudy.core.assets import STATIC
 from mitostudy.core.headers import SecurityHeaders
 from mitostudy.core.pages import render
+from mitostudy.detectors import routes as detectors
 from mitostudy.labelsets import routes as labelsets
 from mitostudy.reading import routes as reading
 from mitostudy.reading.tiles import RaterTiles
@@ -50,7 +51,7 @@ def create_routes() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     error_responses.install(app)
-    for feature in (reading, studies, slides, results, labelsets, accounts):
+    for feature in (reading, studies, slides, results, labelsets, detectors, accounts):
         for router in feature.ROUTERS:
             app.include_router(router)
     app.include_router(_own)

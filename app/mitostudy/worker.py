@@ -10,12 +10,14 @@ from typing import NoReturn
 from mitostudy.accounts import people
 from mitostudy.core import mail
 from mitostudy.core.job_runner import JobRunner
+from mitostudy.detectors import jobs as detectors
+from mitostudy.detectors.extra import queues_to_serve
 from mitostudy.reading import notices
 from mitostudy.results import jobs as results
 from mitostudy.slides import jobs as slides
 from mitostudy.studies import invitations
 
-JOB_KINDS = slides.KINDS | results.KINDS
+JOB_KINDS = slides.KINDS | results.KINDS | detectors.KINDS
 LETTERS: dict[str, mail.Composer] = {
     people.PASSWORD_MAIL: people.password_letter,
     invitations.INVITATION_MAIL: invitations.invitation_letter,
@@ -39,8 +41,9 @@ def _every(seconds: float, chore: Callable[[], None], stopping: threading.Event)
             log.exception("A chore of the worker failed, and will be tried again")
 
 
-def run(queues: Sequence[str]) -> NoReturn:
+def run(queues: Sequence[str] = ()) -> NoReturn:
     """Work until told to stop. Jobs that are under way then go back to the queue."""
+    queues = queues_to_serve(queues)
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())

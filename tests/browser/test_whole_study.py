@@ -41,7 +41,7 @@ def real_files(folder):
 def set_up(page, server, files):
     page.goto(re.search(r"http\S+/enter/\w+", server.output())[0])
     page.get_by_label("Email address").fill("organiser@example.org")
-    browsing.choose_password(page, "Organiser", "Sign in")
+    browsing.choose_password(page, "Organiser", "Save and sign in")
     follow(page, "Upload slides")
     page.wait_for_load_state()
     page.locator("#files").set_input_files(files)

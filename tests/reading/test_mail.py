@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from icalendar import Calendar
 
+from mitostudy.core.mail import MOST_ATTEMPTS
 from mitostudy.worker import send_mail
 from support.clients import PASSWORD, Client, make_person
 from support.smtp import link_in, text_of
@@ -74,6 +75,21 @@ def test_mail_waits_for_a_server_that_is_down_unless_it_is_out_of_date(organiser
     assert subjects(mailbox, staying) == []
     time.advance(minutes=2)
     assert (subjects(mailbox, staying), subjects(mailbox, leaving)) == (["Your next phase is open"], [])
+
+
+def test_an_invitation_that_failed_is_shown_and_can_be_sent_again(organiser, time, mailbox):
+    study = make_study(organiser, cases=0, raters=0, launch=False)
+    [member] = organiser.ok("POST", f"{study.api}/members", {"emails": "new@example.org"})["items"]
+    mailbox.stop()
+    for _ in range(MOST_ATTEMPTS):
+        send_mail()
+        time.advance(hours=10)
+    mailbox.start()
+    assert "It was given up" in organiser.html(f"{study.url}/members")
+    organiser.ok("POST", f"{study.api}/members/{member['id']}/invitation", {"by_mail": True})
+    send_mail()
+    assert len(mailbox.messages) == 1
+    assert "Mail not sent" not in organiser.html(f"{study.url}/members")
 
 
 def test_a_forgotten_password_is_reset_by_mail(mailbox):

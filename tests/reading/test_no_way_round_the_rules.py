@@ -32,6 +32,7 @@ class KnownRead:
     marks: set = field(default_factory=set)
     sent: list = field(default_factory=list)
     is_finished: bool = False
+    is_as_it_was_finished: bool = False
 
 
 @dataclass
@@ -100,7 +101,7 @@ class StudyMachine(RuleBasedStateMachine):
         marks = read.rater.ok("GET", f"{read.url}/state").get("marks")
         if marks is not None:
             read.rater.ok("POST", f"{read.url}/finish", {"marks": marks})
-            read.is_finished = True
+            read.is_finished = read.is_as_it_was_finished = True
 
     @rule(which=PICK)
     def open_a_read(self, which):
@@ -117,6 +118,7 @@ class StudyMachine(RuleBasedStateMachine):
         assert outcome == ("saved" if self.stains(read, read.rater) else "late")
         if outcome == "saved":
             read.marks ^= {event["mark_id"]}
+            read.is_as_it_was_finished = False
         read.sent.append((event, outcome))
 
     @rule(which=PICK)
@@ -160,9 +162,15 @@ class StudyMachine(RuleBasedStateMachine):
         self.deviations += is_done
         return is_done
 
+    def closed_for(self, *raters):
+        for read in self.reads.values():
+            read.is_finished |= read.rater in raters and read.is_as_it_was_finished
+
     @rule(who=PICK)
     def close_a_raters_phase(self, who):
-        self.deviate(f"{pick(self.study.raters, who).api}/close-phase")
+        rater = pick(self.study.raters, who)
+        if self.deviate(f"{rater.api}/close-phase"):
+            self.closed_for(rater)
 
     @rule(who=PICK, days=st.sampled_from([0, 14]))
     def shorten_a_washout(self, who, days):
@@ -197,8 +205,10 @@ class StudyMachine(RuleBasedStateMachine):
             rater = pick(study.raters, number)
             if self.deviate(f"{rater.api}/withdraw"):
                 self.withdrawn.add(rater.code)
+                self.closed_for(rater)
         elif change == "close study" and number > 6:
             self.is_closed |= self.organiser.post(f"{study.api}/close").is_success
+            self.closed_for(*study.raters)
 
     def stains(self, read, client):
         """What the tile route would serve, without its two seconds of grace."""

@@ -1,12 +1,15 @@
 """Rule 6: launching, and what an organiser can change afterwards."""
 
+import re
 from collections import Counter
 
 import pytest
 from sqlalchemy import event
 
-from mitostudy.core.database import engine
-from support.cases import make_cases
+from mitostudy.core.database import engine, transaction
+from mitostudy.slides.cases import make_case
+from mitostudy.slides.tables import Slide
+from support.cases import make_cases, prepared
 from support.clients import make_person
 from support.studies import REASON, make_study
 
@@ -93,6 +96,50 @@ def test_no_reason_allows_a_change_that_would_falsify_marks(organiser, falsify):
     protocol = study.protocol()
     falsify(protocol)
     assert organiser.refused("PUT", f"{study.api}/protocol", protocol | REASON)["status"] == 409
+
+
+def test_like_phases_cannot_change_places_after_launch(organiser):
+    study = make_study(organiser, cases=1, launch=False)
+    first, _ = study.protocol()["phases"]
+    protocol = study.change_protocol(phases=[first, first | {"name": "Again"}])
+    study.launch()
+    protocol["phases"].reverse()
+    assert organiser.refused("PUT", f"{study.api}/protocol", protocol | REASON)["field"] == "phases.0.name"
+
+
+def test_reworded_consent_is_asked_for_again(organiser):
+    study = make_study(organiser, cases=1)
+    [rater] = study.raters
+    study.change_protocol(radius_um=5)
+    assert len(rater.to_do()) == 1
+    study.change_protocol(consent="Your name will be published.")
+    assert (rater.to_do(), "Your name will be published." in rater.html(rater.list_url)) == ([], True)
+
+
+def test_an_old_editor_cannot_undo_a_newer_change(organiser):
+    study = make_study(organiser, cases=0, launch=False)
+    old = study.protocol() | {
+        "replaces": re.search(r'"replaces" value="(\w+)', organiser.html(f"{study.url}/protocol"))[1]
+    }
+    organiser.ok("PUT", f"{study.api}/protocol", old | {"radius_um": 5})
+    assert "changed elsewhere" in organiser.refused("PUT", f"{study.api}/protocol", old)["message"]
+
+
+def test_the_checklist_warns_of_the_same_tissue_twice(organiser):
+    [case] = make_cases(organiser.person, 1, phh3=False)
+    with transaction() as db:
+        again = make_case(db, organiser.person, "Again", db.get_one(Slide, case.he_slide_id))
+    study = make_study(organiser, [case, *prepared(organiser.person, [again.id])], launch=False)
+    assert f"the same tissue: Again, {case.name}." in findings(study, False)
+
+
+def test_a_cases_description_is_audited_and_freezes_with_the_study(organiser):
+    study = make_study(organiser, cases=1)
+    url, description = f"/api/v1/cases/{study.cases[0].id}", {"name": "Renamed", "columns": {"Grade": "2"}}
+    organiser.ok("PUT", url, description)
+    assert organiser.ok("GET", f"{study.api}/audit")["items"][-1]["detail"].endswith("now Renamed, Grade 2")
+    organiser.ok("POST", f"{study.api}/close")
+    assert organiser.refused("PUT", url, description | {"columns": {"Grade": "3"}})["status"] == 409
 
 
 def test_a_phase_can_be_added_after_launch(organiser, time):

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from mitostudy.core.database import transaction
 from mitostudy.reading.tables import Mark, MarkEvent
-from support.studies import add, make_study, relabel, remove
+from support.studies import REASON, add, make_study, relabel, remove
 
 
 @pytest.fixture
@@ -77,6 +77,21 @@ def test_a_late_change_is_kept_aside_and_never_counted(organiser, rater, read):
     assert (kept["op"], kept["x"], kept["y"], kept["label"]) == ("add", 3, 4, "Unsure")
     assert "1 late change" in organiser.html(rater.study.url)
     assert "came too late" in organiser.html(rater.api.removeprefix("/api/v1"))
+
+
+def test_changes_that_waited_in_a_browser_count_once_the_read_is_reopened(organiser, rater, read):
+    organiser.ok("POST", f"{rater.api}/close-phase", REASON)
+    organiser.ok("POST", f"{rater.api}/reopen", {"read_ids": [rater.records()[0]["id"]]} | REASON)
+    assert list(rater.save(read, add(1, 1))["outcomes"].values()) == ["saved"]
+
+
+@pytest.mark.parametrize(("changes", "state"), [([], "finished"), ([add(1, 1)], "missed")])
+def test_a_revised_read_that_is_left_open_counts_only_if_it_is_unchanged(organiser, rater, read, changes, state):
+    rater.finish(read)
+    rater.ok("POST", f"{read}/revise")
+    rater.save(read, *changes)
+    organiser.ok("POST", f"{rater.study.api}/close")
+    assert rater.records()[0]["state"] == state
 
 
 def test_a_late_comment_is_kept_aside_too(rater, read):

@@ -129,6 +129,7 @@ def test_a_deleted_draft_leaves_its_cases_and_no_trace_in_the_next_study(organis
     following = make_study(organiser, draft.cases, raters=0, launch=False)
     assert [study["id"] for study in organiser.ok("GET", "/api/v1/studies")["items"]] == [following.id]
     assert [entry["action"] for entry in organiser.ok("GET", f"{following.api}/audit")["items"]] == [
+        "case made",
         "study made",
         "cases added",
     ]

@@ -91,6 +91,33 @@ def test_a_copy_of_a_scan_or_the_import_folder_exposes_a_rater(organiser, way):
     assert (len(innocent.to_do()), colleague.to_do()) == (1, [])
 
 
+@pytest.mark.parametrize("ending", ["draft deleted", "case removed", "copy deleted"])
+def test_an_exposure_outlasts_the_access(organiser, ending):
+    study = make_study(organiser, cases=1, raters=0, launch=False)
+    person, [case] = make_person("colleague@example.org", organiser=True), study.cases
+    if ending == "copy deleted":
+        with transaction() as db:
+            fingerprint = db.get_one(Slide, case.he_slide_id).fingerprint
+            db.add(copy := Slide(owner_id=person.id, name="Mine", path="mine.tif", fingerprint=fingerprint))
+        Client(person).ok("POST", "/api/v1/slides/delete", {"ids": [copy.id]})
+    else:
+        draft = make_study(organiser, [case], raters=0, launch=False)
+        co_organiser(draft, person)
+        organiser.ok("DELETE", draft.api if ending == "draft deleted" else f"{draft.api}/cases/{case.id}")
+    study.add_rater(person)
+    assert "Declare the exposure" in organiser.refused("POST", f"{study.api}/launch")["message"]
+
+
+def test_a_mistyped_address_is_corrected_without_a_deviation(organiser):
+    study = make_study(organiser, cases=1)
+    wrong = invite(study, "typo@example.org")
+    renewal = f"{study.api}/members/{wrong['id']}/invitation"
+    assert organiser.refused("POST", renewal, {"email": study.raters[0].person.email})["field"] == "email"
+    assert "right@example.org" in Client().html(organiser.ok("POST", renewal, {"email": "Right@example.org"})["link"])
+    assert Client().get(wrong["link"]).status_code == 404
+    assert len(organiser.ok("GET", f"{study.api}/audit?deviations_only=true")["items"]) == 1
+
+
 def test_a_reset_link_from_before_does_not_outlive_joining_a_study(site):
     both, person = Client(make_person("both@example.org", organiser=True, admin=True)), make_person("a@example.org")
     link = both.ok("POST", f"/api/v1/people/{person.id}/password-link")["link"]
@@ -146,6 +173,7 @@ def test_invitations_are_stored_hashed_expire_and_can_be_renewed(organiser, time
     "pasted",
     [
         "a@example.org\nb@example.org",
+        "Raters\nName\tE-Mail-Adresse\nDr.med. One\ta@example.org\nProf.dr.med. b.two <b@example.org>",
         " A@Example.org ;b@example.org;\r\n\r\n",
         '"One, Rater" <a@example.org>, Rater Two <B@example.org>',
         "Name\tE-mail\nRater One\ta@example.org\n\t\nRater Two\tb@example.org",
@@ -159,9 +187,9 @@ def test_a_list_is_read_as_people_paste_it(pasted):
 @pytest.mark.parametrize(
     ("pasted", "cause"),
     [
-        ("a@example.org\nb.example.org", "Line 2"),
+        ("a@example.org\nRater Two", "Line 2"),
         ("a@example.org, b.example.org", "b.example.org"),
-        ("b.gmail.com\na@example.org", "Line 1"),
+        ("b.gmail.com\na@example.org", "b.gmail.com"),
         ("a@example", "a@example"),
         (" ", "at least one"),
         (" ".join(f"{number}@example.org" for number in range(501)), "at most 500"),

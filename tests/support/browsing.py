@@ -25,7 +25,8 @@ def tab(page, name):
 def choose_password(page, name, button):
     page.get_by_label("Your name").fill(name)
     page.get_by_label("Choose a password").fill(PASSWORD)
-    press(page, button)
+    # As some people do, although the link works once.
+    page.get_by_role("button", name=button, exact=True).dblclick()
 
 
 def sign_in(page, email):

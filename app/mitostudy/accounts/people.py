@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from mitostudy.accounts import credentials
 from mitostudy.accounts.tables import Credential, CredentialKind, Person
 from mitostudy.core import audit, clock, mail
+from mitostudy.core.database import transaction
 from mitostudy.core.errors import Conflict, Forbidden
 from mitostudy.core.inputs import email_address
 from mitostudy.errors import InputError
@@ -48,8 +49,10 @@ def require_admin(person: Person) -> None:
         raise Forbidden("Only an administrator can do this.")
 
 
-def with_password(db: Session, email: str, password: str) -> Person:
-    person = by_email(db, email)
+def with_password(email: str, password: str) -> Person:
+    # Not in the request's transaction, which on SQLite would hold up raters' saves while the hash is computed.
+    with transaction(writes=False) as db:
+        person = by_email(db, email)
     if person is None or person.password_hash is None:
         # As slow as a real check, so that the time taken does not tell who has an account.
         _argon2.hash(password)

@@ -66,7 +66,7 @@ def set_profile(db: Db, me: Me, profile: Profile) -> PersonOut:
 def change_password(db: Db, me: Me, change: PasswordChange, response: Response) -> None:
     if me.password_hash:
         try:
-            people.with_password(db, me.email, change.current)
+            people.with_password(me.email, change.current)
         except InputError:
             raise InputError("This is not your current password.", "current") from None
     people.set_password(db, db.get_one(Person, me.id), change.password)

@@ -60,7 +60,7 @@ def sign_in_page(request: Request, next: str = "/") -> Response:
 @public
 def sign_in(request: Request, db: Db, form: EntryForm) -> Response:
     try:
-        return signed_in(request, db, people.with_password(db, form.email, form.password), form.next)
+        return signed_in(request, db, people.with_password(form.email, form.password), form.next)
     except InputError as error:
         return render(request, "accounts/sign_in.html", 422, form=form, error=error)
 

@@ -2,13 +2,14 @@
 
 from mitostudy.agreement.analysis import analyze
 from mitostudy.agreement.changes import Cluster, clusters
-from mitostudy.agreement.inputs import Deviation, ReadEffort, Settings, StudyContext, Washout
+from mitostudy.agreement.inputs import Detector, Deviation, ReadEffort, Settings, StudyContext, Washout
 from mitostudy.agreement.phase import consensus
 from mitostudy.agreement.results import Analysis
 
 __all__ = [
     "Analysis",
     "Cluster",
+    "Detector",
     "Deviation",
     "ReadEffort",
     "Settings",

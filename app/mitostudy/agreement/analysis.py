@@ -10,8 +10,9 @@ import numpy as np
 
 from mitostudy.agreement import counts
 from mitostudy.agreement.changes import figure_changes, own_mark_changes
+from mitostudy.agreement.detector import in_um, score_detector
 from mitostudy.agreement.icc import HEADLINE
-from mitostudy.agreement.inputs import Settings, StudyContext
+from mitostudy.agreement.inputs import Detector, Settings, StudyContext
 from mitostudy.agreement.intervals import Replicates, mean_of_defined
 from mitostudy.agreement.matching import Bools
 from mitostudy.agreement.phase import Phase, counting, defined, names_where
@@ -42,6 +43,7 @@ def analyze(
     settings: Settings | None = None,
     study: StudyContext | None = None,
     references: Sequence[LabelSet] = (),
+    detector: Detector | None = None,
 ) -> Analysis:
     """Analyse each phase, and compare every two. Raters are also scored against each of `references`."""
     settings, study = settings or Settings(), study or StudyContext()
@@ -54,7 +56,7 @@ def analyze(
     role: Literal["primary", "exploratory"] | None = None
     if study.primary:
         role = "primary" if settings.same_analysis_as(study.primary) else "exploratory"
-    results = {phase.name: _phase_result(phase, study, references, consensuses) for phase in phases}
+    results = {phase.name: _phase_result(phase, study, references, consensuses, detector) for phase in phases}
     return Analysis(
         settings=settings,
         role=role,
@@ -72,7 +74,11 @@ def analyze(
 
 
 def _phase_result(
-    phase: Phase, study: StudyContext, label_sets: Sequence[LabelSet], consensuses: Sequence[LabelSet]
+    phase: Phase,
+    study: StudyContext,
+    label_sets: Sequence[LabelSet],
+    consensuses: Sequence[LabelSet],
+    detector: Detector | None,
 ) -> PhaseResult:
     marks, tally, cutoff = phase.marks, phase.tally, phase.settings.cutoff
     active = phase.finished.sum(axis=1) > 0
@@ -115,6 +121,7 @@ def _phase_result(
             *(_against(phase, points, "label set") for points in label_sets),
             *(_against(phase, points, "consensus") for points in consensuses if points.name != phase.name),
         ],
+        detector=score_detector(phase, detector) if detector else [],
         marks_by_label={label: count for label, count in zip(marks.labels, labels, strict=True) if count},
     )
 
@@ -150,9 +157,7 @@ def _sweep(phase: Phase) -> list[SweepStep]:
 def _against(phase: Phase, reference: LabelSet, kind: Literal["label set", "consensus"]) -> ReferenceScoring:
     marks = phase.marks
     covered = np.array([name in reference.points for name in marks.cases], bool) & (phase.readers > 0)
-    by_case = [np.reshape(reference.points[name], (-1, 2)) for name in names_where(marks.cases, covered)]
-    case = np.repeat(np.flatnonzero(covered), [len(points) for points in by_case] or 0)
-    xy_um = np.vstack([np.zeros((0, 2)), *by_case]) * marks.mpp[case]
+    xy_um, case = in_um(marks, reference, names_where(marks.cases, covered))
     tally = against_points(phase.sites.points, phase.finished & covered, xy_um, case, phase.settings.radius_um)
     return ReferenceScoring(
         **vars(phase.scoring(tally, Replicates.of(tally), "the reference has none of the cases that were read")),

@@ -1,10 +1,11 @@
 """What an analysis is given besides the marks: its settings, and what only a study run on the server knows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from mitostudy.errors import InputError
+from mitostudy.exchange.marks import LabelSet
 
 STANDARD_AREA_MM2 = 2.37
 MAX_RADIUS_UM = 50.0
@@ -40,6 +41,15 @@ class Settings:
             return settings.radius_um, settings.min_raters, *lists
 
         return deciding(self) == deciding(other)
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A model that is scored as one more rater. It has no vote in any consensus."""
+
+    detections: LabelSet
+    seen: Collection[str] = ()
+    """The cases that it was trained on, or whose patients it was."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,15 @@ class RaterScore:
 
 
 @dataclass(frozen=True)
+class DetectorScore(RaterScore):
+    """A detector against the consensus of all raters."""
+
+    name: str
+    seen_cases: list[str]
+    """Those of the scored cases that it was trained on, or whose patients it was. They flatter it."""
+
+
+@dataclass(frozen=True)
 class Scoring(Scores):
     raters: dict[str, RaterScore]
     n_cases: int
@@ -137,6 +146,8 @@ class PhaseResult(Scoring):
     by_case_column: list[Group]
     by_experience: list[Group]
     references: list[ReferenceScoring]
+    detector: list[DetectorScore]
+    """On all of its cases and, where it has seen only some of them, again on the others. Empty without a detector."""
     marks_by_label: dict[str, int]
 
 

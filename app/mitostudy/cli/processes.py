@@ -24,7 +24,6 @@ def listen(host: str, port: int) -> socket.socket:
 
 def _work_while_parent_lives() -> None:
     from mitostudy import worker
-    from mitostudy.core.jobs import QUEUES
 
     def stop_with_parent() -> None:
         parent = multiprocessing.parent_process()
@@ -33,7 +32,7 @@ def _work_while_parent_lives() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    worker.run(QUEUES)
+    worker.run()
 
 
 def _keep_a_worker(stopping: threading.Event) -> None:

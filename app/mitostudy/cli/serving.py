@@ -64,7 +64,10 @@ def demo(data: Data = None, port: Port = 8000, host: Host = "127.0.0.1") -> None
 @commands.command()
 def worker(
     data: Data = None,
-    queue: Annotated[list[str] | None, typer.Option(help="cpu or gpu; may be repeated. Default: both.")] = None,
+    queue: Annotated[
+        list[str] | None,
+        typer.Option(help="cpu or gpu; may be repeated. Default: both, if the detectors are installed."),
+    ] = None,
 ) -> None:
     """Run jobs and send mail."""
     from mitostudy.core.jobs import QUEUES
@@ -73,4 +76,4 @@ def worker(
     if unknown := set(queue or ()) - set(QUEUES):
         raise InputError(f"There is no queue called {unknown.pop()}. Choose from: {', '.join(QUEUES)}.")
     open_data(data)
-    run(queue or QUEUES)
+    run(queue or ())

@@ -15,8 +15,9 @@ class AuditEntry(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     at: Mapped[datetime]
     actor_id: Mapped[int | None] = mapped_column(ForeignKey("person.id"))
-    # No foreign key: an entry outlives what it is about.
+    # No foreign keys: an entry outlives what it is about.
     study_id: Mapped[int | None] = mapped_column(index=True)
+    case_id: Mapped[int | None] = mapped_column(index=True)
     action: Mapped[str]
     detail: Mapped[str]
     reason: Mapped[str | None]
@@ -30,6 +31,7 @@ def record(
     detail: str,
     *,
     study_id: int | None = None,
+    case_id: int | None = None,
     reason: str | None = None,
     is_deviation: bool = False,
 ) -> None:
@@ -39,6 +41,7 @@ def record(
             at=clock.now(),
             actor_id=actor_id,
             study_id=study_id,
+            case_id=case_id,
             action=action,
             detail=detail,
             reason=reason,

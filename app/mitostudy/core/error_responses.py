@@ -1,5 +1,6 @@
 """How a refusal reaches its reader: a page for a person, one JSON shape for a program."""
 
+import logging
 from typing import Any
 from urllib.parse import urlencode
 
@@ -7,12 +8,14 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import IntegrityError, OperationalError
 from starlette.exceptions import HTTPException
 
 from mitostudy.core.errors import Refusal
 from mitostudy.core.pages import render, see_other
 from mitostudy.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 class Error(BaseModel):
@@ -56,6 +59,10 @@ async def _handle(request: Request, error: Exception) -> Response:
             response = _respond(request, error.status_code, Error(code="refused", message=f"{error.detail}."))
             response.headers.update(error.headers or {})
             return response
+        case IntegrityError():
+            _log.warning("A request ran into a constraint of the database: %s", type(error.orig).__name__)
+            message = "This clashed with another change made at the same moment. Reload the page and try again."
+            return _respond(request, 409, Error(code="conflict", message=message))
         case OperationalError():
             message = "The database is not answering. Try again in a moment."
             return _respond(request, 503, Error(code="unavailable", message=message))
@@ -63,5 +70,5 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    for kind in (InputError, RequestValidationError, HTTPException, OperationalError, Exception):
+    for kind in (InputError, RequestValidationError, HTTPException, IntegrityError, OperationalError, Exception):
         app.add_exception_handler(kind, _handle)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 from sqlalchemy import delete, select
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from mitostudy.core import jobs
 from mitostudy.core.database import Table, lock, transaction
@@ -27,6 +27,14 @@ class Heartbeat(Table):
 
     worker: Mapped[str] = mapped_column(primary_key=True)
     at: Mapped[datetime]
+    # Those that it serves, with spaces between.
+    queues: Mapped[str]
+
+
+def workers_of(db: Session, queue: str) -> int:
+    """How many live workers serve this queue."""
+    living = select(Heartbeat.queues).where(Heartbeat.at >= datetime.now(UTC) - SILENT_AFTER)
+    return sum(queue in queues.split() for queues in db.scalars(living))
 
 
 def _in_child(kind: JobKind, job_id: int) -> None:
@@ -55,9 +63,11 @@ class JobRunner:
     def __init__(self, kinds: Mapping[str, JobKind]) -> None:
         self._kinds = kinds
         self._name = uuid.uuid4().hex
+        self._queues: Sequence[str] = ()
         self._stopping = threading.Event()
 
     def start(self, queues: Sequence[str]) -> None:
+        self._queues = queues
         _children.set_forkserver_preload([__name__, *sorted({kind.run.__module__ for kind in self._kinds.values()})])
         DBOS(
             config={
@@ -111,7 +121,7 @@ class JobRunner:
 
     def _beat(self, at: datetime) -> None:
         with transaction() as db:
-            db.merge(Heartbeat(worker=self._name, at=at))
+            db.merge(Heartbeat(worker=self._name, at=at, queues=" ".join(self._queues)))
 
     def tend(self) -> None:
         """Show that this worker lives, and take back the jobs of those that have gone silent."""

@@ -4,14 +4,14 @@ import hashlib
 import logging
 import smtplib
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from email.message import EmailMessage
 from email.utils import format_datetime
 from urllib.parse import unquote
 
-from sqlalchemy import UniqueConstraint, select
+from sqlalchemy import UniqueConstraint, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
@@ -60,6 +60,16 @@ def queue(db: Session, kind: str, subject_id: int, occasion: str) -> None:
     insert = sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert
     row = {"kind": kind, "subject_id": subject_id, "occasion": occasion, "due_at": clock.now()}
     db.execute(insert(Mail).values(row).on_conflict_do_nothing())
+
+
+def failures(db: Session, subject_ids: Collection[int], *, other_than: str) -> dict[int, str]:
+    """Why the latest mail has not gone, for each subject where it has not."""
+    latest = select(func.max(Mail.id)).where(Mail.subject_id.in_(subject_ids), Mail.kind != other_than)
+    failed = db.scalars(select(Mail).where(Mail.id.in_(latest.group_by(Mail.subject_id)), Mail.error.is_not(None)))
+    return {
+        one.subject_id: f"{one.error}. {'It will be tried again' if one.due_at else 'It was given up'}."
+        for one in failed
+    }
 
 
 def _message(mail: Mail, letter: Letter) -> EmailMessage:

@@ -21,6 +21,7 @@ class Settings(BaseSettings):
     database_url: str | None = None
     public_url: HttpUrl | None = None
     import_folder: DirectoryPath | None = None
+    weights_folder: DirectoryPath | None = None
     smtp_url: SmtpUrl | None = None
     mail_from: str = "Mitostudy <mitostudy@localhost>"
 

@@ -23,7 +23,7 @@ from mitostudy.demo.tissue import PlantedCell
 from mitostudy.errors import InputError
 from mitostudy.reading import coverage, events, launch, phases, reads
 from mitostudy.reading.tables import Operation, Read
-from mitostudy.results import analyses
+from mitostudy.results import analyses, references
 from mitostudy.studies import cases, invitations, members, studies
 from mitostudy.studies.access import Change, organised_by
 from mitostudy.studies.tables import Member, Role, Study
@@ -122,7 +122,11 @@ def seed(kinds: Mapping[str, JobKind]) -> None:
         with transaction() as db:
             study = _play(db, organiser, planted, calendar)
     with transaction() as db:
-        analyses.request(db, db.get_one(Study, study.id))
+        study = db.get_one(Study, study.id)
+        analyses.request(db, study)
+        for phase in study.phases:
+            consensus = references.NewLabelSet(name=f"Consensus on {phase.name}", phase=phase.name)
+            references.request(db, study, organiser, consensus)
     jobs.perform_queued(kinds)
 
 

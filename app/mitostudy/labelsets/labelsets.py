@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, insert, select
+from sqlalchemy import Connection, Select, event, insert, inspect, select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Mapper, Session
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import audit
@@ -103,20 +103,51 @@ def points_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> d
     return points
 
 
+def figures_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> dict[int, list[CasePoint]]:
+    """The points that count: all but the detections under their model's threshold."""
+    return {
+        case: [point for point in own if label_set.counts(point.score)]
+        for case, own in points_of(db, label_set, case_id).items()
+    }
+
+
 def csv_of(label_set: LabelSet) -> Iterator[bytes]:
-    """Every point is a figure, whatever its label is called, and the column `counts` says so."""
+    """The column `counts` says which points are figures, whatever their labels are called."""
     with transaction(writes=False) as db:
         names = distinct_names([case for case, _ in cases_of(db, label_set)])
         stored = db.execute(_rows(label_set).execution_options(yield_per=5000))
-        rows = ((names[case], x, y, label, x is not None or None, score, case) for case, x, y, label, score in stored)
+        rows = (
+            (names[case], x, y, label, None if x is None else label_set.counts(score), score, case)
+            for case, x, y, label, score in stored
+        )
         yield from csv_chunks(("case", "x", "y", "label", "counts", "score", "case_id"), rows)
 
 
 def delete(db: Session, owner: Person, label_set: LabelSet) -> None:
-    in_use = Conflict(f"“{label_set.name}” is in use, so it cannot be deleted. Delete the analyses that use it first.")
+    in_use = Conflict(
+        f"“{label_set.name}” is in use, so it cannot be deleted. Delete the analyses, models and experiments that use it first."
+    )
     audit.record(db, owner.id, "label set deleted", f"Label set {label_set.id}, {label_set.name}")
     db.delete(label_set)
     try:
         db.flush()
     except IntegrityError:
         raise in_use from None
+
+
+@event.listens_for(Case, "before_delete")
+def _keep_case(_: Mapper[Case], connection: Connection, case: Case) -> None:
+    holding = select(LabelSet.id).join(LabelSetCase).where(LabelSetCase.case_id == case.id)
+    if connection.scalar(holding.limit(1)):
+        raise Conflict(
+            f"“{case.name}” is in a label set or has detections, so it cannot be deleted or given another region. "
+            "Delete those first."
+        )
+
+
+@event.listens_for(Case, "before_update")
+def _keep_region(mapper: Mapper[Case], connection: Connection, case: Case) -> None:
+    """Points are in case pixels, so another region would put them on other cells."""
+    attributes = inspect(case).attrs
+    if any(attributes[name].history.has_changes() for name in ("is_whole", "slide_x", "slide_y", "width", "height")):
+        _keep_case(mapper, connection, case)

@@ -5,9 +5,9 @@ from fastapi import Request, Response
 from mitostudy.accounts.gate import Db, Me, page_router
 from mitostudy.core.errors import found
 from mitostudy.core.inputs import Id
-from mitostudy.core.pages import render
+from mitostudy.core.pages import render, see_other
 from mitostudy.labelsets import labelsets
-from mitostudy.labelsets.tables import LabelSet
+from mitostudy.labelsets.tables import LabelSet, Origin
 from mitostudy.slides.access import get_case
 from mitostudy.slides.browsing import case_image
 
@@ -23,6 +23,8 @@ def label_sets_page(request: Request, db: Db, me: Me) -> Response:
 @pages.get("/label-sets/{label_set_id}")
 def label_set_page(request: Request, db: Db, me: Me, label_set_id: Id) -> Response:
     label_set = labelsets.get_label_set(db, me, label_set_id)
+    if label_set.origin is Origin.DETECTOR:
+        return see_other(f"/detections/{label_set.id}")
     return render(request, "labelsets/label_set.html", label_set=label_set, cases=labelsets.cases_of(db, label_set))
 
 

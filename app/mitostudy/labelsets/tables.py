@@ -12,6 +12,7 @@ from mitostudy.core.database import Table
 class Origin(StrEnum):
     CONSENSUS = "consensus"
     RATER = "rater"
+    DETECTOR = "detector"
 
 
 class LabelSetState(StrEnum):
@@ -34,12 +35,17 @@ class LabelSet(Table):
     # Where the points come from: in words, and as the arguments of the job that its origin implies.
     description: Mapped[str]
     recipe: Mapped[dict[str, Any]]
+    # A detector's threshold: points with a lower score are kept to be looked at, and are no mitotic figures.
+    min_score: Mapped[float | None]
     state: Mapped[LabelSetState] = mapped_column(default=LabelSetState.MAKING)
     error: Mapped[str | None]
     digest: Mapped[str | None]
     n_cases: Mapped[int] = mapped_column(default=0)
     n_points: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[datetime] = mapped_column(default=clock.now)
+
+    def counts(self, score: float | None) -> bool:
+        return score is None or score >= (self.min_score or 0)
 
 
 class LabelSetCase(Table):

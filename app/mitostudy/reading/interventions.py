@@ -11,6 +11,7 @@ from mitostudy.errors import InputError
 from mitostudy.reading import drawing, phases, schedule
 from mitostudy.reading.schedule import Stage, Standing
 from mitostudy.reading.tables import TO_DO, Assignment, Read, ReadState
+from mitostudy.slides.tables import Case
 from mitostudy.studies import cases, members
 from mitostudy.studies.access import Change
 from mitostudy.studies.tables import Member, Role, StudyCase, StudyState
@@ -45,7 +46,9 @@ def exclude_case(change: Change, case_id: int) -> None:
 def _close(db: Session, assignment: Assignment) -> None:
     drawing.draw_reads(db, assignment)
     unfinished = update(Read).where(Read.assignment_id == assignment.id, Read.state.in_(TO_DO))
-    db.execute(unfinished.values(state=ReadState.MISSED))
+    # A read that was taken up again, but not changed, is as finished as it was.
+    db.execute(unfinished.where(Read.finished_seq == Read.seq).values(state=ReadState.FINISHED))
+    db.execute(unfinished.values(state=ReadState.MISSED, finished_at=None))
     assignment.closes_at = clock.now()
 
 
@@ -107,7 +110,7 @@ def reopen(change: Change, member_id: int, read_ids: Collection[int]) -> None:
     listed = cases.names([read.study_case.case for read in chosen])
     change.record_against_protocol("reads reopened", f"{rater.code}, {assignment.phase.name}: {listed}")
     for read in chosen:
-        read.state, read.finished_at = ReadState.PENDING, None
+        read.take_up_again()
     if schedule.has_closed(assignment):
         assignment.reopened_at = clock.now()
     assignment.closes_at = None
@@ -120,5 +123,7 @@ def close_study(change: Change) -> None:
     change.require_launched()
     for assignment in _open_assignments(change):
         _close(change.db, assignment)
+    for case in cases.locked(change.db, select(Case).join(StudyCase).where(StudyCase.study_id == change.study.id)):
+        case.description_frozen_at = case.description_frozen_at or clock.now()
     change.study.state, change.study.closed_at = StudyState.CLOSED, clock.now()
     change.record("study closed", change.study.title)

@@ -1,8 +1,9 @@
 """What stands between a draft and its launch."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal
 
 from sqlalchemy import select
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Session
 from mitostudy.core import clock
 from mitostudy.core.errors import Conflict
 from mitostudy.core.pages import counted
-from mitostudy.slides.tables import Case, HeState, Phh3State
+from mitostudy.slides.tables import Case, HeState, Phh3State, Slide
 from mitostudy.studies import cases, exposure, members
 from mitostudy.studies.access import Change
 from mitostudy.studies.tables import Member, Study, StudyCase, StudyState
@@ -78,13 +79,28 @@ def _of_cases(study: Study, included: Sequence[Case]) -> Iterator[Finding]:
     yield from finding(twice, "Rename the cases that share a name, since results name each case", blocks=True)
 
 
+def _of_repeats(db: Session, study: Study, included: Sequence[Case]) -> Iterator[Finding]:
+    scans = select(Case.id, Slide.fingerprint).join(Slide, Slide.id == Case.he_slide_id).join(StudyCase)
+    scan_of = dict(db.execute(scans.where(StudyCase.study_id == study.id)).all())
+    on_scan = defaultdict(list)
+    for case in included:
+        if case.he_state is HeState.READY:
+            on_scan[scan_of[case.id]].append(case)
+    pairs = (pair for same in on_scan.values() for pair in combinations(same, 2))
+    if repeated := {case.id: case for pair in pairs if pair[0].region.intersection(pair[1].region) for case in pair}:
+        yield Finding(False, "cases", f"These cases show some of the same tissue: {cases.names([*repeated.values()])}.")
+
+
 def _of_raters(study: Study, raters: Sequence[Member], exposed: set[int]) -> Iterator[Finding]:
     if not raters:
         yield Finding(True, "members", "Invite the raters.")
     elif len(raters) < 3 and len(study.phases) > 1:
         yield Finding(False, "members", "A consensus of the other raters needs at least three raters.")
     if undeclared := [rater.email for rater in raters if rater.person_id in exposed and not rater.exposure]:
-        message = f"Declare the exposure of {', '.join(undeclared)}, who can open these slides elsewhere."
+        message = (
+            f"Declare the exposure of {', '.join(undeclared)}, who can open these slides elsewhere. "
+            "If that is as a rater in a running study, this launch halts them there until it is declared there too."
+        )
         yield Finding(True, "members", message)
     if raters and study.min_raters and study.min_raters >= len(raters):
         message = f"The consensus asks for {study.min_raters} other raters, but the study has {len(raters)} in all."
@@ -101,8 +117,10 @@ def _of_protocol(study: Study) -> Iterator[Finding]:
 
 def checklist(db: Session, study: Study) -> list[Finding]:
     """What blocks the launch comes first."""
+    included = cases.included(db, study)
     findings = [
-        *_of_cases(study, cases.included(db, study)),
+        *_of_cases(study, included),
+        *_of_repeats(db, study, included),
         *_of_raters(study, members.raters(db, study), exposure.exposed_people(db, study.id)),
         *_of_protocol(study),
     ]

@@ -111,7 +111,7 @@ def finish(db: Session, read: Read, seen: Iterable[SeenMark], *, unreadable: boo
             f"This study asks you to see {demanded:.0%} of the case; you have seen {int(read.coverage_he * 100)}%."
         )
         raise Conflict(message, code="coverage")
-    read.state = outcome
+    read.state, read.finished_seq = outcome, None if unreadable else read.seq
     read.finished_at = read.assignment.member.active_at = clock.now()
     phases.set_closing_time(db, read.assignment)
 
@@ -133,6 +133,6 @@ def can_revise(read: Read) -> bool:
 def revise(db: Session, read: Read) -> None:
     if not can_revise(read):
         raise Conflict("This case cannot be taken up again. Only the organiser can reopen it.", code="closed")
-    read.state, read.finished_at = ReadState.PENDING, None
+    read.take_up_again()
     phases.set_closing_time(db, read.assignment)
     phases.record(db, read.assignment.member, "read revised", read.study_case.case.name)

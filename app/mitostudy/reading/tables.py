@@ -32,7 +32,7 @@ class Assignment(Table):
 
 
 class ReadState(StrEnum):
-    # To be opened, for the first time or again.
+    # Never opened.
     PENDING = "pending"
     OPEN = "open"
     FINISHED = "finished"
@@ -62,6 +62,8 @@ class Read(Table):
     state: Mapped[ReadState] = mapped_column(default=ReadState.PENDING)
     # The number of the last event that counts.
     seq: Mapped[int] = mapped_column(default=0)
+    # The same, when the read was last finished as readable.
+    finished_seq: Mapped[int | None]
     comment: Mapped[str] = mapped_column(default="")
     # One that came after the read had closed.
     late_comment: Mapped[str | None]
@@ -77,6 +79,10 @@ class Read(Table):
 
     assignment: Mapped[Assignment] = relationship()
     study_case: Mapped[StudyCase] = relationship(lazy="raise")
+
+    def take_up_again(self) -> None:
+        """One that was opened before is open at once, so that changes still waiting in a browser count."""
+        self.state = ReadState.OPEN if self.opened_at else ReadState.PENDING
 
 
 class Visit(Table):

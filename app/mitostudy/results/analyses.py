@@ -11,6 +11,7 @@ from mitostudy.core.database import lock, transaction
 from mitostudy.core.errors import Conflict, found
 from mitostudy.errors import InputError
 from mitostudy.labelsets import labelsets
+from mitostudy.labelsets.tables import LabelSet, Origin
 from mitostudy.results import references
 from mitostudy.results.freshness import Stamp, stamp_of
 from mitostudy.results.options import Options, differences, in_words
@@ -44,6 +45,8 @@ def name_of(analysis: Analysis) -> str:
         words.append(f"cut-off {options.cutoff:g}")
     if analysis.label_set:
         words.append(f"against “{analysis.label_set.name}”")
+    if analysis.detection:
+        words.append(f"with “{analysis.detection.name}”")
     return "; ".join(words) or "the protocol's settings"
 
 
@@ -59,11 +62,12 @@ def file_content(db: Session, analysis: Analysis, name: str) -> bytes:
     return found(db.get(ReportFile, (analysis.id, name)), "file").content
 
 
-def _check_reference(db: Session, study: Study, actor: Person, label_set_id: int) -> None:
+def _check_reference(db: Session, study: Study, actor: Person, label_set_id: int, field: str) -> LabelSet:
     label_set = labelsets.get_frozen(db, actor, label_set_id)
     lock(db, label_set)
     if label_set not in db.scalars(references.usable_in(study, actor)).all():
-        raise InputError(f"“{label_set.name}” has none of this study's cases.", "label_set_id")
+        raise InputError(f"“{label_set.name}” has none of this study's cases.", field)
+    return label_set
 
 
 def request(db: Session, study: Study, actor: Person | None = None, options: Options | None = None) -> Analysis:
@@ -71,10 +75,16 @@ def request(db: Session, study: Study, actor: Person | None = None, options: Opt
     lock(db, study)
     options = differences(options or Options(), study)
     if options.label_set_id:
-        _check_reference(db, study, found(actor, "label set"), options.label_set_id)
+        _check_reference(db, study, found(actor, "label set"), options.label_set_id, "label_set_id")
+    if options.detection_id:
+        detections = _check_reference(db, study, found(actor, "detection"), options.detection_id, "detection_id")
+        if detections.origin is not Origin.DETECTOR:
+            raise InputError(f"“{detections.name}” was not made by a model.", "detection_id")
     key = options.model_dump_json(exclude_none=True)
     present = {analysis.options: analysis for analysis in db.scalars(of_study(study))}
-    analysis = present.get(key) or Analysis(study_id=study.id, options=key, label_set_id=options.label_set_id)
+    analysis = present.get(key) or Analysis(
+        study_id=study.id, options=key, label_set_id=options.label_set_id, detection_id=options.detection_id
+    )
     if key not in present and not analysis.is_primary and len(present) >= MOST_ANALYSES:
         raise Conflict(f"A study keeps at most {MOST_ANALYSES} analyses. Delete an exploratory one first.")
     db.add(analysis)

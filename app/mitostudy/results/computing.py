@@ -16,7 +16,7 @@ from mitostudy.core.database import Table, lock, transaction
 from mitostudy.core.jobs import Running
 from mitostudy.errors import InputError
 from mitostudy.exchange import marks as exchange
-from mitostudy.labelsets import labelsets
+from mitostudy.labelsets import labelsets, seen
 from mitostudy.labelsets.tables import LabelSet
 from mitostudy.results import analyses
 from mitostudy.results.annotations import Annotations
@@ -40,10 +40,15 @@ def subject_of(db: Session, job: Running, kind: type[Subject]) -> Subject:
 def _reference(table: Annotations, label_set: LabelSet) -> exchange.LabelSet:
     points = {
         table.case_names[case_id]: np.array([point[:2] for point in own], np.float64).reshape(-1, 2)
-        for case_id, own in labelsets.points_of(table.db, label_set).items()
+        for case_id, own in labelsets.figures_of(table.db, label_set).items()
         if case_id in table.cases
     }
     return exchange.LabelSet(label_set.name, points)
+
+
+def _detector(table: Annotations, detections: LabelSet) -> agreement.Detector:
+    trained_on = seen.by_detector(table.db, detections, list(table.cases.values()))
+    return agreement.Detector(_reference(table, detections), {table.case_names[case_id] for case_id in trained_on})
 
 
 def _about_reference(study: Study, label_set: LabelSet) -> str:
@@ -84,12 +89,13 @@ def analyse(job: Running) -> None:
         stamp, read_at = stamp_of(db, study), clock.now()
         marks, context = table.marks(), context_of(table)
         references = [_reference(table, label_set)] if label_set else []
+        detector = _detector(table, analysis.detection) if analysis.detection else None
     job.progress(0.15)
     options = analyses.options_of(analysis)
     # A label may have been renamed since the analysis was first asked for.
     labels = tuple(checked_labels(options.labels, list(label_names(study)))) if options.labels else None
     settings = agreement.Settings(options.radius_in(study), options.k_in(study), labels, options.cutoff)
-    result = agreement.analyze(marks, settings, context, references)
+    result = agreement.analyze(marks, settings, context, references, detector)
     notes = [*result.notes, _about_reference(study, label_set)] if label_set else result.notes
     result = replace(result, role="primary" if analysis.is_primary else "exploratory", notes=notes)
     job.progress(0.5)

@@ -31,7 +31,7 @@ def stamp_of(db: Session, study: Study) -> Stamp:
     # A finished read's marks can change only by new events, which raise its `seq`.
     sums = select(Read.state, func.count(), func.sum(Read.id), func.sum(Read.seq), func.max(Read.finished_at))
     ended = of_reads(study, sums).where(Read.state.in_((ReadState.FINISHED, ReadState.UNREADABLE)))
-    cases = select(Case.id, Case.name, Case.columns, StudyCase.excluded_at).join(StudyCase)
+    cases = select(Case.id, Case.name, Case.patient, Case.columns, StudyCase.excluded_at).join(StudyCase)
     is_rater = (Member.study_id == study.id, Member.role == Role.RATER)
     raters = select(Member.code, Member.arm, Member.experience, Member.exposure, Member.withdrawn_at).where(*is_rater)
     begun = select(Assignment.id, Assignment.served_at).join(Member).where(*is_rater, Assignment.served_at.is_not(None))

@@ -44,6 +44,7 @@ class Options(ConsensusOptions):
 
     cutoff: float | None = Field(None, gt=0, le=1e6, description="The count at which the higher grade starts.")
     label_set_id: Id | None = Field(None, description="Also score the raters against this label set.")
+    detection_id: Id | None = Field(None, description="Score these detections as one more rater, who has no vote.")
 
 
 def label_names(study: Study) -> dict[str, bool]:

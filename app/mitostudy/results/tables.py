@@ -24,6 +24,7 @@ class Analysis(Table):
     # `Options` as JSON, with nothing but what differs from the protocol.
     options: Mapped[str]
     label_set_id: Mapped[int | None] = mapped_column(ForeignKey("label_set.id"), index=True)
+    detection_id: Mapped[int | None] = mapped_column(ForeignKey("label_set.id"), index=True)
 
     # The last attempt, and the study's stamp when it was asked for.
     job_id: Mapped[int | None] = mapped_column(ForeignKey("job.id"))
@@ -40,7 +41,8 @@ class Analysis(Table):
     body: Mapped[str | None] = mapped_column(deferred=True)
 
     job: Mapped[Job | None] = relationship(lazy="selectin")
-    label_set: Mapped[LabelSet | None] = relationship(lazy="selectin")
+    label_set: Mapped[LabelSet | None] = relationship(lazy="selectin", foreign_keys=label_set_id)
+    detection: Mapped[LabelSet | None] = relationship(lazy="selectin", foreign_keys=detection_id)
 
     @property
     def is_primary(self) -> bool:

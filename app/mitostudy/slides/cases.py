@@ -23,6 +23,11 @@ MAX_COLUMNS = 50
 Extent = Region | Literal["whole"]
 
 
+def _record(db: Session, owner: Person, case: Case, action: str, detail: str = "") -> None:
+    """It shows in the audit log of every study that has the case."""
+    audit.record(db, owner.id, action, f"{case.name}{detail and ': '}{detail}", case_id=case.id)
+
+
 def make_case(
     db: Session,
     owner: Person,
@@ -54,7 +59,7 @@ def make_case(
     db.add(case)
     db.flush()
     preparation.start_he(db, case)
-    audit.record(db, owner.id, "case.make", f"Case {case.id}, {name}")
+    _record(db, owner, case, "case made")
     return case
 
 
@@ -104,9 +109,17 @@ def describe(
     db: Session, owner: Person, case: Case, name: str, patient: str | None, columns: Mapping[str, str]
 ) -> None:
     _hold(db, owner, case)
+    if case.description_frozen_at and (name, dict(columns)) != (case.name, case.columns):
+        raise Conflict(f"The name and columns of “{case.name}” cannot change: it is in a study that has been closed.")
     if name != case.name:
         _check_name(db, owner, name)
-    audit.record(db, owner.id, "case.describe", f"Case {case.id}, {case.name}, now {name}")
+    _record(
+        db,
+        owner,
+        case,
+        "case described",
+        ", ".join([f"now {name}", *(f"{key} {value}" for key, value in columns.items())]),
+    )
     case.name, case.patient, case.columns = name, patient or None, dict(columns)
 
 
@@ -116,7 +129,7 @@ def set_region(db: Session, owner: Person, case: Case, region: Extent) -> None:
         raise Conflict(f"The region of “{case.name}” cannot change: it is in a study that has been launched.")
     _place(case, db.get_one(Slide, case.he_slide_id), region)
     preparation.start_he(db, case)
-    audit.record(db, owner.id, "case.set_region", f"Case {case.id}: {region}")
+    _record(db, owner, case, "region placed", str(region))
 
 
 def set_phh3(db: Session, owner: Person, case: Case, phh3: Slide | None, *, aligned: bool = False) -> None:
@@ -127,7 +140,7 @@ def set_phh3(db: Session, owner: Person, case: Case, phh3: Slide | None, *, alig
     _check_pair(db.get_one(Slide, case.he_slide_id), phh3)
     case.phh3_slide_id, case.is_aligned, case.landmarks = phh3.id if phh3 else None, aligned, None
     preparation.start_phh3(db, case)
-    audit.record(db, owner.id, "case.set_phh3", f"Case {case.id}: {f'slide {phh3.id}' if phh3 else 'none'}")
+    _record(db, owner, case, "PHH3 set", phh3.name if phh3 else "none")
 
 
 def set_landmarks(db: Session, owner: Person, case: Case, pairs: Sequence[Sequence[float]]) -> None:
@@ -137,7 +150,7 @@ def set_landmarks(db: Session, owner: Person, case: Case, pairs: Sequence[Sequen
         raise Conflict("This case has no PHH3. Attach one first.")
     case.is_aligned, case.landmarks = False, {"pairs": [list(pair) for pair in pairs]}
     preparation.start_phh3(db, case)
-    audit.record(db, owner.id, "case.set_landmarks", f"Case {case.id}: {len(pairs)} landmarks")
+    _record(db, owner, case, "landmarks set", f"{len(pairs)} pairs")
 
 
 def accept(db: Session, owner: Person, case: Case) -> None:
@@ -146,7 +159,7 @@ def accept(db: Session, owner: Person, case: Case) -> None:
     if case.phh3_state is not Phh3State.HELD:
         raise Conflict("This pair is not held, so there is nothing to accept. Reload the page.")
     case.phh3_state, case.accepted_at = Phh3State.READY, clock.now()
-    audit.record(db, owner.id, "case.accept", f"Case {case.id}, although: {case.phh3_error}")
+    _record(db, owner, case, "registration accepted", f"although: {case.phh3_error}")
 
 
 def retry(db: Session, owner: Person, case: Case) -> None:
@@ -161,7 +174,7 @@ def retry(db: Session, owner: Person, case: Case) -> None:
         preparation.start_he(db, case)
     elif case.phh3_state is Phh3State.FAILED:
         preparation.start_phh3(db, case)
-    audit.record(db, owner.id, "case.retry", f"Case {case.id}")
+    _record(db, owner, case, "case tried again")
 
 
 def cancel(db: Session, owner: Person, case: Case) -> None:
@@ -173,7 +186,7 @@ def cancel(db: Session, owner: Person, case: Case) -> None:
     if case.phh3_state is Phh3State.PREPARING:
         preparation.fail_phh3(db, case, preparation.CANCELLED)
     _stop(db, case)
-    audit.record(db, owner.id, "case.cancel", f"Case {case.id}")
+    _record(db, owner, case, "case cancelled")
 
 
 def _stop(db: Session, case: Case) -> None:
@@ -191,7 +204,7 @@ def delete(db: Session, owner: Person, cases: Sequence[Case]) -> None:
         _stop(db, case)
         discard_pyramids(db, case, "he")
         store.discard(db, pyramid_path(case.key))
-        audit.record(db, owner.id, "case.delete", f"Case {case.id}, {case.name}")
+        _record(db, owner, case, "case deleted")
         db.delete(case)
         try:
             db.flush()

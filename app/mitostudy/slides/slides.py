@@ -19,7 +19,7 @@ from mitostudy.errors import InputError
 from mitostudy.imaging.folders import mirax_folder
 from mitostudy.imaging.limits import MAX_MPP, MIN_MPP, is_plausible_mpp
 from mitostudy.slides import preparation, store
-from mitostudy.slides.tables import Phh3State, Slide, SlideState
+from mitostudy.slides.tables import PastAccess, Phh3State, Slide, SlideState
 
 
 def check_mpp(mpp: float) -> None:
@@ -74,7 +74,7 @@ def add(db: Session, owner: Person, slide: Slide, mpp: float | None = None) -> S
     db.add(slide)
     db.flush()
     preparation.start_slide(db, slide)
-    audit.record(db, owner.id, "slide.add", f"Slide {slide.id}, {slide.name}")
+    audit.record(db, owner.id, "slide added", f"Slide {slide.id}, {slide.name}")
     return slide
 
 
@@ -88,7 +88,7 @@ def set_mpp(db: Session, owner: Person, slides: Sequence[Slide], mpp: float) -> 
     check_mpp(mpp)
     changed = {slide.id: slide for slide in _hold(db, owner, slides) if (slide.mpp_x, slide.mpp_y) != (mpp, mpp)}
     for slide in changed.values():
-        audit.record(db, owner.id, "slide.set_mpp", f"Slide {slide.id}: {slide.mpp_x or 'none'} to {mpp} µm/px")
+        audit.record(db, owner.id, "resolution set", f"Slide {slide.id}: {slide.mpp_x or 'none'} to {mpp} µm/px")
         slide.mpp_x = slide.mpp_y = mpp
     for case in preparation.locked(db, preparation.cases_of(db, changed)):
         if case.he_slide_id in changed and case.he_frozen_at:
@@ -109,7 +109,7 @@ def retry(db: Session, owner: Person, slide: Slide) -> None:
         raise Conflict("This slide has not failed.")
     preparation.start_slide(db, slide)
     preparation.follow_slide(db, slide)
-    audit.record(db, owner.id, "slide.retry", f"Slide {slide.id}")
+    audit.record(db, owner.id, "slide tried again", f"Slide {slide.id}")
 
 
 def cancel(db: Session, owner: Person, slide: Slide) -> None:
@@ -118,7 +118,7 @@ def cancel(db: Session, owner: Person, slide: Slide) -> None:
         raise Conflict("This slide is not being opened.")
     preparation.fail_slide(db, slide, preparation.CANCELLED)
     preparation.stop_slide(db, slide)
-    audit.record(db, owner.id, "slide.cancel", f"Slide {slide.id}")
+    audit.record(db, owner.id, "slide cancelled", f"Slide {slide.id}")
 
 
 def delete(db: Session, owner: Person, slides: Sequence[Slide]) -> None:
@@ -127,11 +127,13 @@ def delete(db: Session, owner: Person, slides: Sequence[Slide]) -> None:
         if cases := preparation.cases_of(db, [slide.id]):
             raise Conflict(f"{slide.name} is used by the case “{cases[0].name}”. Delete its cases first.")
         preparation.stop_slide(db, slide)
+        if slide.fingerprint:
+            db.merge(PastAccess(person_id=owner.id, fingerprint=slide.fingerprint))
         db.delete(slide)
         db.flush()
         for path in (store.workspace(slide), *_own_files(db, slide)):
             store.discard(db, path)
-        audit.record(db, owner.id, "slide.delete", f"Slide {slide.id}, {slide.name}")
+        audit.record(db, owner.id, "slide deleted", f"Slide {slide.id}, {slide.name}")
 
 
 def _own_files(db: Session, slide: Slide) -> list[Path]:

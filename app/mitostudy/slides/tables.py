@@ -60,6 +60,15 @@ class Slide(Table):
         return self.bounds.width * self.bounds.height * self.mpp**2 / 1e6 if self.info and self.mpp else None
 
 
+class PastAccess(Table):
+    """A scan that a person could open, and no longer can. For a study of it, they have seen it all the same."""
+
+    __tablename__ = "past_access"
+
+    person_id: Mapped[int] = mapped_column(ForeignKey("person.id"), primary_key=True)
+    fingerprint: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
 class HeState(StrEnum):
     PREPARING = "preparing"
     NEEDS_MPP = "needs_mpp"
@@ -130,6 +139,8 @@ class Case(Table):
     # Set under this row's lock: when a study with the case is launched, and when a rater first reaches its PHH3.
     he_frozen_at: Mapped[datetime | None]
     phh3_frozen_at: Mapped[datetime | None]
+    # Set when a study with the case is closed, since its results hold the name and the columns.
+    description_frozen_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=clock.now)
 
     @property

@@ -14,10 +14,11 @@ from mitostudy.core.audit import AuditEntry
 from mitostudy.core.inputs import Id, Input, Name, Note, Output
 from mitostudy.core.paging import Page, Paging
 from mitostudy.errors import InputError
+from mitostudy.slides.tables import Case
 from mitostudy.studies import pictures, protocol_file, protocol_store, studies
 from mitostudy.studies.access import Change, organised_by, organised_study
 from mitostudy.studies.protocol import Protocol
-from mitostudy.studies.tables import Study, StudyState
+from mitostudy.studies.tables import Study, StudyCase, StudyState
 from mitostudy.studies.templates import TEMPLATES, Template, TemplateName
 
 api = api_router("Studies")
@@ -47,7 +48,7 @@ class NewStudy(Titled):
 
 
 class ProtocolChange(Protocol, Reasoned):
-    pass
+    replaces: str | None = Field(None, description="For the editor, so that an old tab cannot undo a newer change.")
 
 
 class PictureOut(Output):
@@ -113,7 +114,9 @@ def get_protocol(db: Db, me: Me, study_id: Id) -> Protocol:
 @api.put("/studies/{study_id}/protocol")
 def set_protocol(db: Db, me: Me, study_id: Id, body: ProtocolChange) -> Protocol:
     change = Change.begin(db, me, study_id, body.reason)
-    studies.set_protocol(change, Protocol.model_validate(body.model_dump(exclude={"reason"})))
+    studies.set_protocol(
+        change, Protocol.model_validate(body.model_dump(exclude={"reason", "replaces"})), body.replaces
+    )
     return protocol_store.protocol_of(change.study)
 
 
@@ -132,12 +135,17 @@ def add_picture(db: Db, me: Me, study_id: Id, file: UploadFile) -> PictureOut:
 
 
 def audit_of(study: Study, *, deviations_only: bool) -> Select[AuditEntry]:
-    entries = select(AuditEntry).where(AuditEntry.study_id == study.id)
+    # The time rules out an entry on a deleted case whose id has been given out again.
+    own_case = select(StudyCase.id).join(Case).where(StudyCase.study_id == study.id, Case.id == AuditEntry.case_id)
+    on_a_case = own_case.where(Case.created_at <= AuditEntry.at).exists()
+    entries = select(AuditEntry).where(
+        (AuditEntry.study_id == study.id) | (AuditEntry.case_id.is_not(None) & on_a_case)
+    )
     return entries.where(AuditEntry.is_deviation) if deviations_only else entries
 
 
 def actors_in(db: Session, study: Study) -> dict[int | None, str]:
-    actors = select(AuditEntry.actor_id).where(AuditEntry.study_id == study.id)
+    actors = audit_of(study, deviations_only=False).with_only_columns(AuditEntry.actor_id)
     return {person.id: person.email for person in db.scalars(select(Person).where(Person.id.in_(actors)))}
 
 

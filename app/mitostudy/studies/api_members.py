@@ -11,7 +11,7 @@ from mitostudy.accounts.gate import Admin, Db, Me, api_router
 from mitostudy.accounts.tables import Person
 from mitostudy.core import mail
 from mitostudy.core.errors import found
-from mitostudy.core.inputs import Document, Id, Input, Name, Note, Output
+from mitostudy.core.inputs import Document, Id, Input, Name, Note, Output, email_address
 from mitostudy.core.paging import Page, Paging
 from mitostudy.studies import invitations, members
 from mitostudy.studies.access import Change, organised_study
@@ -48,6 +48,11 @@ class Invitees(Reasoned):
     role: Role = Role.RATER
 
 
+class Renewal(Input):
+    email: Name | None = Field(None, description="To correct the address.")
+    by_mail: bool = Field(False, description="Mail the link, where mail is set up, in place of returning it.")
+
+
 class Exposure(Input):
     statement: Annotated[Note, Field(min_length=1)]
 
@@ -65,9 +70,11 @@ def invite(db: Db, me: Me, study_id: Id, body: Invitees) -> Page[InvitedOut]:
 
 
 @api.post("/studies/{study_id}/members/{member_id}/invitation", status_code=201)
-def renew_invitation(db: Db, me: Me, study_id: Id, member_id: Id) -> InvitedOut:
-    """A new link to pass on by hand. The earlier ones stop working."""
-    return InvitedOut.of(invitations.renew(Change.begin(db, me, study_id), member_id))
+def renew_invitation(db: Db, me: Me, study_id: Id, member_id: Id, body: Renewal | None = None) -> InvitedOut:
+    """A new link for someone who has not joined. The earlier ones stop working."""
+    body, change = body or Renewal(), Change.begin(db, me, study_id)
+    email = body.email and email_address(body.email)
+    return InvitedOut.of(invitations.renew(change, member_id, email=email, by_mail=body.by_mail))
 
 
 @api.delete("/studies/{study_id}/members/{member_id}", status_code=204)

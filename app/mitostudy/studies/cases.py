@@ -10,6 +10,7 @@ from mitostudy.core.errors import Conflict, NotFound, found
 from mitostudy.errors import InputError
 from mitostudy.slides.access import readable_cases
 from mitostudy.slides.tables import Case, HeState
+from mitostudy.studies import exposure
 from mitostudy.studies.access import Change
 from mitostudy.studies.tables import Study, StudyCase
 
@@ -70,6 +71,7 @@ def remove(change: Change, case_id: int) -> None:
     if change.is_launched:
         raise Conflict("After launch a case is excluded, not removed, so that its marks are kept.")
     change.record("case removed", removed.case.name)
+    exposure.remember_organisers(change.db, change.study, [removed.case])
     change.db.delete(removed)
 
 

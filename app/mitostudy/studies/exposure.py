@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Row, bindparam, or_, select, union
+from sqlalchemy import Row, bindparam, exists, or_, select, union
 from sqlalchemy.orm import Session, aliased
 
 from mitostudy.accounts.tables import Person
-from mitostudy.slides.tables import Case, Slide
+from mitostudy.slides.tables import Case, PastAccess, Slide
 from mitostudy.studies.tables import Member, Role, Study, StudyCase, StudyState
 
 _other = aliased(Member)
@@ -16,7 +16,9 @@ _WAYS_TO_SLIDES = (
     select(
         Person.id,
         Person.can_organise,
-        select(Slide.id).where(Slide.owner_id == Person.id).exists().label("owns_slides"),
+        or_(exists().where(Slide.owner_id == Person.id), exists().where(PastAccess.person_id == Person.id)).label(
+            "has_had_slides"
+        ),
         _other.study_id.label("other_study_id"),
     )
     .join(Member, Member.person_id == Person.id)
@@ -30,7 +32,7 @@ _WAYS_OF_ONE = _WAYS_TO_SLIDES.where(Person.id == bindparam("person_id"))
 
 
 def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, int]]) -> set[int]:
-    if not any(way.can_organise or way.owns_slides or way.other_study_id for way in ways):
+    if not any(way.can_organise or way.has_had_slides or way.other_study_id for way in ways):
         return set()
     studies = {study_id, *(way.other_study_id for way in ways if way.other_study_id)}
     by_stain = (
@@ -45,6 +47,7 @@ def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, i
     is_importable = any(slide.is_imported for slide in slides if slide.study_id == study_id)
     sharing = {slide.study_id for slide in slides if slide.fingerprint in own}
     owners = set(db.scalars(select(Slide.owner_id).distinct().where(Slide.fingerprint.in_(own))))
+    owners.update(db.scalars(select(PastAccess.person_id).distinct().where(PastAccess.fingerprint.in_(own))))
     return {
         way.id
         for way in ways
@@ -54,8 +57,18 @@ def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, i
 
 def exposed_people(db: Session, study_id: int) -> set[int]:
     """The raters who own a copy of one of its slides, can take one from the import folder, or meet one in another
-    study: any that they organise, or a launched one that they rate."""
+    study: any that they organise, or a launched one that they rate. Access that has since ended counts too."""
     return _exposed(db, study_id, db.execute(_WAYS_TO_SLIDES, {"study_id": study_id}).all())
+
+
+def remember_organisers(db: Session, study: Study, cases: Collection[Case]) -> None:
+    """Before these cases leave a draft, or the draft is deleted."""
+    organisers = select(Member.person_id).where(Member.study_id == study.id, Member.role == Role.ORGANISER)
+    for person_id in filter(None, db.scalars(organisers).all()):
+        slide_ids = [slide_id for case in cases for slide_id in (case.he_slide_id, case.phh3_slide_id) if slide_id]
+        others = select(Slide.fingerprint).distinct().where(Slide.id.in_(slide_ids), Slide.owner_id != person_id)
+        for fingerprint in filter(None, db.scalars(others).all()):
+            db.merge(PastAccess(person_id=person_id, fingerprint=fingerprint))
 
 
 def is_undeclared(db: Session, rater: Member) -> bool:

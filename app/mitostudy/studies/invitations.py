@@ -35,11 +35,13 @@ def pasted_addresses(text: str) -> list[str]:
     """The addresses in a list copied from a mail's header, a spreadsheet or a document. Names are passed over."""
     found: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
-        words = [word.strip("'.") for word in re.split(r'[\s,;:<>"()\[\]]+', line)]
-        # A word such as "b.example.org" is an address that has lost its @, not a name.
-        addresses = [word for word in words if "@" in word or re.search(r"\.[a-z]{2,}$", word)]
-        is_heading = not found and {word.lower() for word in words} & {"email", "e-mail", "mail", "address"}
-        if any(words) and "@" not in line and not is_heading:
+        # In "Name <address>", whatever stands before the bracket is a name.
+        bare = re.sub(r"(^|>)[^<>@]*<", " ", line)
+        words = [word.strip("'.") for word in re.split(r'[\s,;:<>"()\[\]]+', bare)]
+        # A word such as "b.example.org" is an address that has lost its @.
+        addresses = [word for word in words if "@" in word or re.search(r"\.\w+\.[a-z]{2,}$", word)]
+        # Above the first address, such a line is a title or a heading.
+        if found and any(words) and not addresses:
             raise InputError(f"Line {number}, “{line.strip()[:100]}”, has no email address.", "emails")
         found += [email_address(word, "emails") for word in addresses]
         if len(found) > MOST_AT_ONCE:
@@ -77,18 +79,27 @@ def invite(change: Change, emails: list[str], role: Role) -> list[Invited]:
     invited = []
     for member in (present[email] for email in emails):
         if mail.is_set_up() and not member.joined_at:
-            mail.queue(db, INVITATION_MAIL, member.id, "")
+            mail.queue(db, INVITATION_MAIL, member.id, "first")
         invited.append(Invited(member, None if mail.is_set_up() or member.joined_at else _issue_link(db, member)))
     return invited
 
 
-def renew(change: Change, member_id: int) -> Invited:
-    """A link to pass on by hand. The earlier ones stop working."""
+def renew(change: Change, member_id: int, *, email: str | None, by_mail: bool) -> Invited:
+    """A new link, perhaps for a corrected address. The earlier ones stop working."""
     member = members.member_of(change.db, change.study, member_id)
+    lock(change.db, member)
     if member.joined_at or member.withdrawn_at:
         raise Conflict(f"{member.email} has no open invitation. A link to a study never signs in an account.")
     change.db.execute(delete(Invitation).where(Invitation.member_id == member.id))
+    if email and email != member.email:
+        if change.db.scalar(members.of_study(change.study).where(Member.email == email)):
+            raise Conflict(f"{email} is in this study already.", "email")
+        change.record("address corrected", member.code)
+        member.email = email
     change.record("invitation renewed", member.code)
+    if by_mail and mail.is_set_up():
+        mail.queue(change.db, INVITATION_MAIL, member.id, clock.now().isoformat())
+        return Invited(member, None)
     return Invited(member, _issue_link(change.db, member))
 
 

@@ -4,12 +4,14 @@ from zoneinfo import ZoneInfo
 
 from fastapi import Request, Response
 
+from mitostudy.accounts import people
 from mitostudy.accounts.gate import Db, Me, Organiser, page_router
 from mitostudy.core import mail
 from mitostudy.core.audit import AuditEntry
 from mitostudy.core.errors import found
 from mitostudy.core.inputs import Document, Id, Input
 from mitostudy.core.pages import markdown, render
+from mitostudy.core.settings import settings
 from mitostudy.slides.access import readable_cases
 from mitostudy.slides.pyramids import Stain, open_pyramid
 from mitostudy.slides.tables import Case
@@ -67,11 +69,14 @@ def case_tile(db: Db, me: Me, study_id: Id, case_id: Id, stain: Stain, level: in
 @pages.get("/studies/{study_id}/members")
 def members_page(request: Request, db: Db, me: Me, study_id: Id) -> Response:
     study = organised_study(db, me, study_id)
+    everyone = db.scalars(members.of_study(study).order_by(Member.id)).all()
     return render(
         request,
         "studies/members.html",
         study=study,
-        members=db.scalars(members.of_study(study).order_by(Member.id)).all(),
+        members=everyone,
+        unsent=mail.failures(db, [member.id for member in everyone], other_than=people.PASSWORD_MAIL),
+        is_local=settings().link("").startswith("http://localhost"),
         exposed=exposure.exposed_people(db, study.id),
         by_mail=mail.is_set_up(),
     )

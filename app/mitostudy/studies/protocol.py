@@ -1,5 +1,6 @@
 """The protocol as one document: what the editor and the API send, and what a protocol file holds."""
 
+import hashlib
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -57,6 +58,9 @@ class Protocol(Input):
     consent: Document = DEFAULT_CONSENT
     radius_um: float = Field(7.5, ge=1, le=50, description="Marks this near each other mean the same cell.")
     min_raters: int | None = Field(None, ge=1, le=1000, description="k; by default half of the other raters.")
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
 
 def _refuse_repeats(values: list[str], message: str, field: str) -> None:

@@ -84,6 +84,8 @@ def refuse_changes_that_falsify_marks(old: Protocol, new: Protocol) -> None:
     if len(new.phases) < len(old.phases):
         raise Conflict("A phase cannot be removed after launch. To end early, close the study.")
     for index, (was, now) in enumerate(zip(old.phases, new.phases, strict=False)):
+        if any(now.name == other.name for other in old.phases if other is not was):
+            raise Conflict("Phases cannot change places after launch.", f"phases.{index}.name")
         if now.phh3 != was.phh3:
             raise Conflict("The stains of a phase cannot change after launch.", f"phases.{index}.phh3")
         if len(now.labels) < len(was.labels):

@@ -1,13 +1,13 @@
 """Making a study, and changing its title and protocol."""
 
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts import people
 from mitostudy.accounts.tables import Person
 from mitostudy.core import clock
 from mitostudy.core.errors import Conflict
-from mitostudy.studies import members, protocol_store
+from mitostudy.studies import cases, exposure, members, protocol_store
 from mitostudy.studies.access import Change
 from mitostudy.studies.protocol import Protocol
 from mitostudy.studies.tables import Member, Role, Study, StudyCase
@@ -30,20 +30,26 @@ def rename(change: Change, title: str) -> None:
     change.study.title = title
 
 
-def set_protocol(change: Change, protocol: Protocol) -> None:
+def set_protocol(change: Change, protocol: Protocol, replaces: str | None = None) -> None:
     old = protocol_store.protocol_of(change.study)
+    if replaces not in (None, old.digest()):
+        raise Conflict("The protocol was changed elsewhere since this page was loaded. Copy your changes, then reload.")
     new = protocol_store.settled(protocol, change.actor.time_zone)
     if change.is_launched:
         protocol_store.refuse_changes_that_falsify_marks(old, new)
     if differences := list(protocol_store.changes(old, new)):
         change.record_against_protocol("protocol changed", "; ".join(differences))
         protocol_store.store(change.study, new)
+    if new.consent != old.consent:
+        # Nobody has agreed to these words yet.
+        change.db.execute(update(Member).where(Member.study_id == change.study.id).values(consented_at=None))
 
 
 def discard_draft(change: Change) -> None:
     if change.is_launched:
         raise Conflict("A launched study holds raters' work, so it cannot be deleted. Close it instead.")
     change.record("draft deleted", change.study.title)
+    exposure.remember_organisers(change.db, change.study, cases.included(change.db, change.study))
     for table in (StudyCase, Member):
         change.db.execute(delete(table).where(table.study_id == change.study.id))
     change.db.delete(change.study)

@@ -60,9 +60,15 @@ async function submit(form: HTMLFormElement): Promise<void> {
 export function startForms(): void {
   document.addEventListener("submit", (event) => {
     const form = event.target as HTMLFormElement;
-    if (!form.dataset.api || event.defaultPrevented) return;
-    event.preventDefault();
-    void submit(form);
+    if (event.defaultPrevented) return;
+    if (form.dataset.api) {
+      event.preventDefault();
+      void submit(form);
+    } else if (form.method === "post") {
+      // The second half of a double click would find a one-time link used up.
+      if (form.ariaBusy === "true") event.preventDefault();
+      form.ariaBusy = "true";
+    }
   });
   const done = sessionStorage.getItem(DONE);
   if (done) {

@@ -24,6 +24,20 @@ function copyable(label: string, value: string): HTMLElement {
   return make("div", { className: "field" }, make("span", { className: "label" }, label), row);
 }
 
+/** One line each, as a spreadsheet or a mail merge takes them. */
+function copyAll(lines: string[]): HTMLElement {
+  const button = make("button", { type: "button" }, "Copy all");
+  button.onclick = () => {
+    const fill = (event: ClipboardEvent) => {
+      event.clipboardData?.setData("text/plain", lines.join("\n"));
+      event.preventDefault();
+    };
+    document.addEventListener("copy", fill, { once: true });
+    if (document.execCommand("copy")) button.textContent = "All copied";
+  };
+  return button;
+}
+
 /** Resolves when the dialog is closed, or at once if the answer holds nothing to show. */
 export function reveal(answer: Item | null, member: string, title: string): Promise<void> {
   const items = ((answer?.items ?? [answer]) as (Item | null)[]).filter((item) => item?.[member]) as Item[];
@@ -36,9 +50,16 @@ export function reveal(answer: Item | null, member: string, title: string): Prom
       make("h2", {}, title),
       make("p", {}, "Copy this now: it is shown only once."),
       ...items.map((item) => copyable(String(item.email ?? title), String(item[member]))),
-      make("p", {}, make("button", { className: "primary", onclick: () => dialog.close() }, "Done")),
+      make(
+        "div",
+        { className: "row" },
+        make("button", { className: "primary", onclick: () => dialog.close() }, "Done"),
+        ...(items.length > 1 ? [copyAll(items.map((item) => `${item.email}\t${item[member]}`))] : []),
+      ),
     ),
   );
+  // Escape is too easily pressed for something that cannot be shown again.
+  dialog.addEventListener("cancel", (event) => event.preventDefault());
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve()));

@@ -65,11 +65,10 @@ export class Marking {
   markOrSelect(point: Point, evenOnAMark = false): boolean {
     if (this.hidden) this.toggleHidden();
     const near = evenOnAMark ? undefined : this.viewer.markAt(point);
-    if (near || this.selected) {
-      // A click beside the open menu only closes it.
-      this.select(near && near.id !== this.selectedId ? near.id : null);
-      return false;
-    }
+    const selects = near && near.id !== this.selectedId;
+    this.select(selects ? near.id : null);
+    if (selects) say("This mark is selected. To mark a cell that touches it, hold Shift and click.");
+    if (near) return false;
     // Rounding down to a hundredth of a pixel cannot carry a mark over the region's edge.
     const [x, y] = [Math.floor(100 * point.x) / 100, Math.floor(100 * point.y) / 100];
     if (!contains(regionRect(this.viewer.image), { x, y })) {

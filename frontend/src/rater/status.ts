@@ -32,7 +32,10 @@ function reasonToHide({ state, waiting, late, durable }: Status): [string, strin
   const changes = `${counted(waiting, "change")} waiting in this ${durable ? "browser" : "tab"}`;
   switch (state) {
     case "closed":
-      return ["This case is closed", `${lateNotice(late)} ${waiting ? `Not saved: ${changes}.` : ""}`.trim()];
+      return [
+        "This case is closed",
+        `${lateNotice(late)} ${waiting ? `Not saved: ${changes}.` : ""} Your list of cases says what comes next.`.trim(),
+      ];
     case "signed-out":
       return ["You are signed out", waiting ? `Sign in again to send the ${changes}.` : "Sign in again to carry on."];
     case "other-person":

@@ -137,7 +137,7 @@ export class RegionForm {
     const [{ width, height }, fits] = [this.size, this.around({ x: 0, y: 0 }) !== null];
     const size = `${width.toLocaleString("en-GB")} × ${height.toLocaleString("en-GB")} px.`;
     const adding = this.current > 0 && this.current === this.placed.length;
-    byId("region-size").className = fits ? "hint" : "error";
+    byId("region-size").className = fits ? "hint" : "notice";
     byId("region-size").textContent = fits
       ? `${size} ${adding ? "Click the middle of the next region." : "Raters also see a dimmed margin round it."}`
       : "A region of this area does not fit on the slide. Give a smaller one, or take the whole image.";

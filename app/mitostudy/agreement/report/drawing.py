@@ -128,7 +128,14 @@ def _precision_recall(analysis: Analysis) -> Canvas:
         }
         for name, scoring in scores.items()
     }
+    stars = [
+        (name, (own.recall, own.precision), bool(own.seen_cases))
+        for name in scores
+        for own in analysis.phases[name].detector
+        if own.recall is not None and own.precision is not None
+    ]
     lowest = min(min(point) for phase in points.values() for point in phase.values())
+    lowest = min([lowest, *(min(point) for _, point, _ in stars)])
     start = min(0.5, max(0, math.floor(lowest * 10 - 0.5) / 10)) - 0.015
     for f1 in np.arange(0.2, 0.95, 0.1):
         if (end := f1 / (2 - f1)) > start or f1 > start + 0.05:
@@ -146,11 +153,25 @@ def _precision_recall(analysis: Analysis) -> Canvas:
         x, y = np.reshape(list(phase.values()), (-1, 2)).T
         look = _look(analysis, name)
         entries.append((axes.scatter(x, y, s=36 if few else 16, edgecolor="white", lw=0.5, zorder=3, **look), name))
+    entries += _draw_stars(axes, analysis, stars)
     if few:
         _name_points(axes, {rater: path[0] for rater, path in zip(analysis.raters, paths, strict=True) if path}, start)
     axes.set(xlim=(start, 1.015), ylim=(start, 1.015), xlabel="Recall", ylabel="Precision")
     _legend(canvas, entries, loc="upper left", bbox_to_anchor=(0.775, 0.98))
     return canvas
+
+
+def _draw_stars(
+    axes: Axes, analysis: Analysis, stars: Iterable[tuple[str, tuple[float, float], bool]]
+) -> list[tuple[Any, str]]:
+    """A detector's scores by phase, hollow where it was trained on the cases. Gives their entries in the legend."""
+    entries = {}
+    for phase, point, is_seen in stars:
+        for where, colour in ((point, _look(analysis, phase)["color"]), (([], []), _INK)):
+            fill = "white" if is_seen else colour
+            star = axes.scatter(*where, s=170, marker="*", facecolor=fill, edgecolor=colour, zorder=5, clip_on=False)
+        entries["Model, on trained cases" if is_seen else "Model"] = star
+    return [(star, name) for name, star in entries.items()]
 
 
 def _name_points(axes: Axes, points: dict[str, tuple[float, float]], start: float) -> None:

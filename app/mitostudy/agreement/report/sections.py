@@ -63,7 +63,10 @@ def _marks(analysis: Analysis) -> list[Block]:
     if any(own.marks and own.figures for scoring in scores.values() for own in scoring.raters.values()):
         joined = " A line joins a rater's phases." if len(scores) > 1 else ""
         caption = f"Each point is a rater against the consensus of the others.{joined} Grey curves are of equal F1."
+        if any(phase.detector for phase in analysis.phases.values()):
+            reads += " A star is the model against the phase's consensus of all raters, on all of its reads."
         blocks.append(Figure("precision_recall", "Precision against recall", f"{caption} {reads}"))
+    blocks.append(tables.detector(analysis))
     if any(own.f1.n for own in scores.values()):
         caption = (
             "Points are raters. Boxes show the median and quartiles, whiskers reach the last rater within 1.5 "

@@ -205,6 +205,20 @@ def own_marks_by_rater(analysis: Analysis) -> Table:
     return Table("own_marks_by_rater", "What became of each rater's own marks", header, rows, in_page=False)
 
 
+def detector(analysis: Analysis) -> Table:
+    rows: list[list[Value]] = [
+        [name, own.name, own.cases, len(own.seen_cases), own.marks, own.f1, own.precision, own.recall]
+        for name, phase in analysis.phases.items()
+        for own in phase.detector
+    ]
+    note = (
+        "At its own threshold, against the consensus of all raters, in which it has no vote. “Trained on” counts the "
+        "cases that it was trained on, or whose patients it was: they flatter it."
+    )
+    header = ("Phase", "Detections", "Cases", "Trained on", "Count", *METRICS)
+    return Table("detector", "The model as one more rater", header, rows, note)
+
+
 def references(analysis: Analysis) -> Table:
     rows: list[list[Value]] = [
         [
