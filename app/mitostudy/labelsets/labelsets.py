@@ -124,9 +124,7 @@ def csv_of(label_set: LabelSet) -> Iterator[bytes]:
 
 
 def delete(db: Session, owner: Person, label_set: LabelSet) -> None:
-    in_use = Conflict(
-        f"“{label_set.name}” is in use, so it cannot be deleted. Delete the analyses, models and experiments that use it first."
-    )
+    in_use = Conflict(f"“{label_set.name}” is in use. First delete the analyses, models and experiments that use it.")
     audit.record(db, owner.id, "label set deleted", f"Label set {label_set.id}, {label_set.name}")
     db.delete(label_set)
     try:

@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from mitostudy.agreement.report.blocks import Figure, number, spoken
@@ -167,10 +168,9 @@ def _draw_stars(
     """A detector's scores by phase, hollow where it was trained on the cases. Gives their entries in the legend."""
     entries = {}
     for phase, point, is_seen in stars:
-        for where, colour in ((point, _look(analysis, phase)["color"]), (([], []), _INK)):
-            fill = "white" if is_seen else colour
-            star = axes.scatter(*where, s=170, marker="*", facecolor=fill, edgecolor=colour, zorder=5, clip_on=False)
-        entries["Model, on trained cases" if is_seen else "Model"] = star
+        look: dict[str, Any] = {"marker": "*", "ms": 13, "ls": "", "mfc": "white" if is_seen else None}
+        axes.plot(*point, color=_look(analysis, phase)["color"], zorder=5, clip_on=False, **look)
+        entries["Model, on trained cases" if is_seen else "Model"] = Line2D([], [], color=_INK, **look)
     return [(star, name) for name, star in entries.items()]
 
 
