@@ -105,7 +105,7 @@ def train(
             report=_reporter(),
         )
     model.save(out)
-    shutil.rmtree(checkpoints)
+    shutil.rmtree(checkpoints, ignore_errors=True)
 
     record = model.record
     aps = {"validation_ap": record.validation.ap, "test_ap": record.test.ap if record.test else None}
@@ -230,7 +230,7 @@ def experiment(
                 )
                 model.save(out / "runs" / f"{name}.safetensors")
                 _write_json(result_file, result.to_data())
-                shutil.rmtree(checkpoints)
+                shutil.rmtree(checkpoints, ignore_errors=True)
             results.append(experiment.RunResult.from_data(json.loads(result_file.read_bytes())))
 
     table, sweep = experiment.table(plan, results), experiment.sweep(plan, results)

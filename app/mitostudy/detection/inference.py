@@ -44,7 +44,7 @@ class Detector:
 
     def detect(self, case: Case, min_score: float = MIN_SCORE, progress: Progress | None = None) -> Detections:
         """Pass `record.threshold` for the detections that count. No score under `MIN_SCORE` is given."""
-        return self._search.run(case, progress)[0].at_least(min_score)
+        return self._search.run(case, progress, max(min_score, MIN_SCORE))[0]
 
     def evaluate(self, cases: Iterable[Case], labels: Labels) -> Curve:
         return precision_recall((self.detect(case), labels[case.name], case.mpp) for case in cases)
@@ -66,12 +66,12 @@ class Search:
         self._architecture, self._mpp, self._device = architecture, mpp, device
         self._scout_cutoff, self._tile = scout_cutoff, tile
 
-    def run(self, case: Case, progress: Progress | None = None) -> tuple[Detections, Floats]:
+    def run(self, case: Case, progress: Progress | None, min_score: float = MIN_SCORE) -> tuple[Detections, Floats]:
         """The detections, and the scout's logit at each. If memory runs out, it starts again with smaller tiles."""
         check_cases([case], self._architecture, self._mpp)
         while True:
             try:
-                return self._run(case, progress)
+                return self._run(case, progress, min_score)
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -79,7 +79,7 @@ class Search:
                     raise InputError("There is too little free memory to run this model.") from error
             self._tile = max(SMALLEST_TILE, self._tile // 2)
 
-    def _run(self, case: Case, progress: Progress | None) -> tuple[Detections, Floats]:
+    def _run(self, case: Case, progress: Progress | None, min_score: float) -> tuple[Detections, Floats]:
         canvas = canvas_of(case, self._mpp)
         tiles = list(_tiles(canvas, self._tile))
 
@@ -92,14 +92,14 @@ class Search:
         with closing(in_parallel(read, tiles)) as read_tiles:
             for done, (tile, window, pixels) in enumerate(read_tiles, 1):
                 if pixels is not None:
-                    found.append(merge_doubles(self._candidates(pixels, tile, window), self._mpp))
+                    found.append(merge_doubles(self._candidates(pixels, tile, window, min_score), self._mpp))
                 if progress:
                     progress(done / len(tiles))
         kept = in_case(merge_doubles(np.concatenate(found), self._mpp), case, self._mpp)
         return Detections(kept[:, :2], kept[:, 2]), kept[:, 3]
 
     @torch.inference_mode()
-    def _candidates(self, pixels: Pixels, tile: Region, window: Region) -> Floats:
+    def _candidates(self, pixels: Pixels, tile: Region, window: Region, min_score: float) -> Floats:
         """Rows of model_x, model_y, score and the scout's logit, for the places of P3 that lie in the tile."""
         network, p3_layers = self._network, self._network.p3_layers()
         with fast_precision(self._device, training=False):
@@ -119,12 +119,12 @@ class Search:
 
             # A score is the geometric mean of this and the centre-ness, which is 1 at most.
             chances = logits.float().sigmoid()
-            likely = chances >= MIN_SCORE**2
+            likely = chances >= min_score**2
             places = places.masked_scatter(places, likely)
             sides, centreness = network.boxes_at(places, merged, p3_layers)
         scores = (chances[likely] * centreness.sigmoid()).sqrt()
         window_xy = (places.nonzero()[:, [2, 1]] + (sides[:, 2:] - sides[:, :2]) / 2) * STRIDE
-        candidates = torch.column_stack([window_xy, scores, scouted[places]])[scores >= MIN_SCORE]
+        candidates = torch.column_stack([window_xy, scores, scouted[places]])[scores >= min_score]
         return np.asarray(candidates.cpu().numpy() + np.array([window.x, window.y, 0.0, 0.0]))
 
 

@@ -80,8 +80,9 @@ class Backbone(nn.Module):
 class Network(FCOS):  # type: ignore[misc]
     """Calling it is torchvision's own forward, which takes images of 512 px as they are.
 
-    The head's GroupNorm is replaced by a norm over each position's channels, with as many parameters. GroupNorm takes
-    statistics over the whole patch, so a cell's score would depend on where the patch's borders fall.
+    GroupNorm takes statistics over the whole patch, so a cell's score would depend on where the patch's borders fall.
+    The head has other norms with as many parameters: batch norms to classify, and to regress, which it learns at too
+    few places for those, norms over each position's channels.
 
     The scout is a small addition that learns where the head will see something, so that on a CPU the head can skip the
     rest. No gradient flows from it into the detector.
@@ -97,10 +98,14 @@ class Network(FCOS):  # type: ignore[misc]
             image_std=IMAGENET_SD * architecture.stains,
             score_thresh=MIN_SCORE,
         )
-        self.head.classification_head = FCOSClassificationHead(WIDTH, 1, 1, norm_layer=LayerNorm2d)
+        self.head.classification_head = FCOSClassificationHead(WIDTH, 1, 1, norm_layer=nn.BatchNorm2d)
         self.head.regression_head = FCOSRegressionHead(WIDTH, 1, norm_layer=LayerNorm2d)
         # All boxes have one size, so the regression may as well start there.
         nn.init.constant_(self.head.regression_head.bbox_reg.bias, BOX_UM / mpp / 2 / STRIDE)
+        # Starting near the identity, the classifier sees ImageNet's features from the first step.
+        for layer in (*self.p3_layers(), *self.head.classification_head.conv):
+            if isinstance(layer, nn.Conv2d):
+                layer.weight.data.normal_(0, 0.005)[:, :, 1, 1] += torch.eye(WIDTH) / 2
         self.scout = nn.Sequential(nn.Conv2d(WIDTH, 16, 3, padding=1), nn.GELU(), nn.Conv2d(16, 1, 3, padding=1))
         self.to(memory_format=torch.channels_last)
 
@@ -113,6 +118,14 @@ class Network(FCOS):  # type: ignore[misc]
     def p3_layers(self) -> list[nn.Module]:
         """What turns `backbone.merged` into P3."""
         return list(self.backbone.fpn.layer_blocks[0])
+
+    def logits(self, levels: Sequence[Tensor]) -> Tensor:
+        """The classification logits of all levels. The statistics of the batch norms come from P3 alone."""
+        head = self.head.classification_head
+        p3, training = head(levels[:1]), head.training
+        coarser = head.eval()(levels[1:])
+        head.train(training)
+        return torch.cat([p3, coarser], dim=1)
 
     def logits_at(self, places: Tensor, features: Tensor, before: Sequence[nn.Module] = ()) -> Tensor:
         """The classification logit at some places of P3, or of what `before` turns into P3."""

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from mitostudy.detection.cases import Case, Labels, Scan
 from mitostudy.detection.pixels import is_glass, resample, stacked, stains_of
-from mitostudy.detection.settings import BOX_UM, Architecture, TrainingSettings
+from mitostudy.detection.settings import Architecture, TrainingSettings
 from mitostudy.imaging.arrays import Floats, Pixels
 from mitostudy.imaging.region import Region
 
@@ -19,6 +19,7 @@ BLOCK = 512  # as a pyramid's tiles, so that a block is decoded from one of them
 CACHED_BLOCKS = 2048  # 1.6 GB
 JITTER_UM = 1.0  # of the PHH3 against the H&E, for the error of registration
 ZOOM = 0.15
+INSET_UM = 3.5  # from a crop's border; with more, the network would learn that no figure lies near a mosaic's seams
 TRIES_FOR_TISSUE = 8
 MOST_HARD_PLACES = 4096
 
@@ -61,12 +62,13 @@ class HardPlaces:
 
     def draw(self, rng: Generator, count: int) -> list[Place]:
         """A place that is drawn fades, unless the model falls for it again."""
-        places, chances = list(self._chances), np.array(list(self._chances.values()))
+        # The focal loss of a false alarm grows about as the cube of its chance.
+        places, weights = list(self._chances), np.array(list(self._chances.values())) ** 3
         if len(places) <= count:
             return []
-        drawn = [places[index] for index in rng.choice(len(places), count, False, chances / chances.sum())]
+        drawn = [places[index] for index in rng.choice(len(places), count, False, weights / weights.sum())]
         for place in drawn:
-            self._chances[place] = max(self._chances[place] / 4, 1e-3)
+            self._chances[place] = max(self._chances[place] / 2, 1e-3)
         return drawn
 
     def rows(self) -> list[tuple[int, float, float, float]]:
@@ -155,12 +157,12 @@ class Sampler:
         return Place(case, *rng.uniform(0, self._cases[case].size))
 
     def _pose(self, rng: Generator, place: Place) -> Floats:
-        """Turned, perhaps mirrored and a little zoomed, with the place anywhere that leaves a figure whole."""
+        """Turned, perhaps mirrored and a little zoomed, with the place almost anywhere in the crop."""
         angle, zoom = rng.uniform(0, 2 * math.pi), math.exp(rng.uniform(-ZOOM, ZOOM))
         turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
         linear = np.diag(zoom * self._settings.mpp / np.array(self._cases[place.case].mpp)) @ turn
         linear[:, 0] *= rng.choice([-1, 1])
-        inset = BOX_UM / 2 / self._settings.mpp
+        inset = INSET_UM / self._settings.mpp
         crop_xy = rng.uniform(inset, self._settings.crop_size - inset, 2)
         return np.column_stack([linear, np.array([place.case_x, place.case_y]) - linear @ crop_xy])
 

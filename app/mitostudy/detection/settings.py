@@ -8,7 +8,7 @@ from mitostudy.errors import InputError
 
 BOX_UM = 12.5  # a point becomes a box of 50 px at 0.25 µm/px
 RADIUS_UM = 7.5  # within which a detection is a hit, and two detections are one
-MIN_SCORE = 0.2  # below which no detection is reported
+MIN_SCORE = 0.3  # below which no detection is reported
 GRID = 32  # the backbone's stride; every input's sides are multiples of it
 
 
@@ -28,9 +28,9 @@ class Architecture:
 ARCHITECTURES = {
     architecture.name: architecture
     for architecture in (
-        Architecture("fcos-resnet18", "FCOS ResNet18", "resnet18", 1, 19_142_267),
-        Architecture("fcos-resnet101", "FCOS ResNet101", "resnet101", 1, 51_249_871),
-        Architecture("di-fcos", "DI-FCOS", "resnet18", 2, 31_021_007),
+        Architecture("fcos-resnet18", "FCOS ResNet18", "resnet18", 1, 19_144_319),
+        Architecture("fcos-resnet101", "FCOS ResNet101", "resnet101", 1, 51_251_923),
+        Architecture("di-fcos", "DI-FCOS", "resnet18", 2, 31_023_059),
     )
 }
 
@@ -77,6 +77,9 @@ class TrainingSettings:
     decay: float = _setting(
         0.0, Limit("Decay", "The last share of the budget, in which the learning rate falls to 0.", 0, 1)
     )
+    box_weight: float = _setting(
+        1.0, Limit("Box weight", "Of the box and centre-ness losses, against the classification loss.", 0.01, 1)
+    )
     mosaic: int = _setting(1, Limit("Mosaic", "Crops along a patch's side, each from a place of its own.", 1, 8, 1))
     figure_share: float = _setting(0.5, Limit("Figure share", "The share of crops drawn around a figure.", 0.1, 0.9))
     hard_share: float = _setting(
@@ -118,12 +121,13 @@ RECIPES = {
         mpp=0.33,
         patch_size=256,
         batch_size=2,
-        patches=1400,
-        validate_every=350,
+        patches=1800,
+        validate_every=600,
         learning_rate=4e-4,
         decay=0.7,
+        box_weight=0.5,
         mosaic=4,
-        figure_share=0.35,
+        figure_share=0.28,
         hard_share=0.5,
     ),
     "trial": TrainingSettings(
@@ -134,6 +138,7 @@ RECIPES = {
         validate_every=40,
         learning_rate=4e-4,
         decay=0.7,
+        box_weight=0.5,
         mosaic=4,
         figure_share=0.4,
         hard_share=0.5,

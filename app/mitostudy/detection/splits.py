@@ -49,9 +49,13 @@ def split_cases(patients: Patients, *label_sets: Labels, seed: int = 0, test_sha
 
     count = sum(map(len, groups))
     shares = [SHARE, test_share] if test_share and len(positive) > 2 else [SHARE]
-    training, *held_out = (list(group) for group in positive[: 1 + len(shares)])
+    # Each part starts with one patient who has figures. Those with very many cases belong in training.
+    largest = max(positive, key=len)
+    others = sorted((group for group in positive if group != largest), key=lambda group: len(group) > SHARE * count)
+    first = [largest, *others[: len(shares)]]
+    training, *held_out = map(list, first)
     for group in groups:
-        if group not in positive[: 1 + len(shares)]:
+        if group not in first:
             has_room = (part for part, share in zip(held_out, shares, strict=True) if _fits(group, part, share * count))
             next(has_room, training).extend(group)
     return Split(*(tuple(sorted(part)) for part in (training, *held_out)))

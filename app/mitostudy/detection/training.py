@@ -24,7 +24,7 @@ from mitostudy.detection.pixels import check_cases
 from mitostudy.detection.pretrained import load_imagenet
 from mitostudy.detection.record import Measurement, Record, SeenCase
 from mitostudy.detection.scoring import find_hits, precision_recall
-from mitostudy.detection.settings import BOX_UM, Architecture, TrainingSettings, find_architecture
+from mitostudy.detection.settings import Architecture, TrainingSettings, find_architecture
 from mitostudy.detection.splits import Split, check_split, split_cases
 from mitostudy.errors import InputError
 from mitostudy.imaging.arrays import Floats
@@ -36,7 +36,7 @@ WARM_UP_SHARE = 0.05  # of a run whose learning rate decays
 SCOUT_LEARNING_RATE = 1e-3
 MAX_GRADIENT_NORM = 5.0
 HARD_CHANCE = 0.1  # a false alarm is noted from this chance up
-SCOUT_CUTOFF = -4.0  # the highest logit below which the head may skip a place
+SCOUT_CUTOFF = -1.5  # the highest logit below which the head may skip a place
 SCOUT_ROOM = 2.0  # under the scout's lowest logit at a validation detection that matters
 
 
@@ -146,10 +146,8 @@ class _Run:
 
     def start(self, earlier: Model | None, weights_folder: Path | None, checkpoint_folder: Path | None) -> None:
         self._state.inputs = self._digest(earlier)
-        if checkpoint_folder:
-            checkpoint_folder.mkdir(parents=True, exist_ok=True)
-            if self._kept.restore(checkpoint_folder):
-                return
+        if checkpoint_folder and self._kept.restore(checkpoint_folder):
+            return
         if earlier is None:
             self._state.started_from = load_imagenet(self._network, self._architecture.backbone, weights_folder)
         elif earlier.record.kind == self._architecture:
@@ -159,6 +157,8 @@ class _Run:
             raise InputError(
                 f"{self._architecture.title} cannot start from a model of {earlier.record.kind.title}.", "start_from"
             )
+        if checkpoint_folder:
+            checkpoint_folder.mkdir(parents=True, exist_ok=True)
 
     def _digest(self, earlier: Model | None) -> str:
         cases = [
@@ -231,7 +231,7 @@ class _Run:
         for first in range(0, len(batch.pixels), self._patches_at_once):
             part = slice(first, first + self._patches_at_once)
             images, figures = self._network.normalised(torch.from_numpy(batch.pixels[part])), batch.figures[part]
-            losses = compute_losses(self._network, images, figures, BOX_UM / self._settings.mpp)
+            losses = compute_losses(self._network, images, figures, self._settings)
             # The loss is a mean over the places on figures, of which each has about nine, or a sum if there are none.
             share = max(1, 9 * sum(map(len, figures))) / max(1, 9 * figure_count)
             (losses.detector * share + losses.scout * len(images) / len(batch.pixels)).backward()  # type: ignore[no-untyped-call]
