@@ -28,7 +28,7 @@ from support.processes import free_port, wait_until
 
 TILES = [(column, row) for column in range(14) for row in range(10)]
 SECONDS = 5
-SERVING_CORE, ASKING_CORE = sorted(os.sched_getaffinity(0))[:2]
+SERVING_CORE, ASKING_CORE = 0, 1
 
 
 def deepzoom_app():

@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 
 import pytest
+import tifffile
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -34,8 +35,11 @@ def synthetic_files(folder):
 def real_files(folder):
     for stain in ("he", "phh3"):
         (folder / f"tumour1_{stain}.png").write_bytes((DATA / "registration/aligned" / f"{stain}.png").read_bytes())
-        # No PHH3 of this slide exists, so it stands in for its own.
-        (folder / f"tumour2_{stain}.svs").write_bytes((DATA / "slides/CMU-1-Small-Region.svs").read_bytes())
+    slide = DATA / "slides/CMU-1-Small-Region.svs"
+    (folder / "tumour2_he.svs").write_bytes(slide.read_bytes())
+    # No PHH3 of this slide exists, so a recoloured copy stands in for it.
+    red, green, blue = Image.fromarray(tifffile.imread(slide)).split()
+    Image.merge("RGB", (green, red, blue)).save(folder / "tumour2_phh3.jpg", quality=95)
 
 
 def set_up(page, server, files):

@@ -10,5 +10,5 @@ from mitostudy.detectors import work
 work.CHECKPOINT_SECONDS = 0
 
 if __name__ == "__main__":
-    job_runner.SILENT_AFTER = timedelta(seconds=2)
+    job_runner.SILENT_AFTER = timedelta(seconds=5)
     worker.run(["gpu"])
