@@ -15,7 +15,8 @@ demo: .venv/.installed frontend ## Serve the sample study (PORT=8001 for another
 	$(BIN)/mitostudy demo $(if $(PORT),--port $(PORT))
 
 test: lint frontend test-tools ## Run every check and test
-	$(BIN)/pytest -n 2
+	$(BIN)/python -m compileall -q app tests/support
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.installed-dev $(NODE_MODULES) ## Check style, types and imports
 	$(BIN)/ruff check .

@@ -5,12 +5,15 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import uvicorn
 
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
+
+T = TypeVar("T")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -20,6 +23,20 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
     settings().address_file.write_text(f"http://localhost:{port}")
     return listener
+
+
+def _without_ctrl_c(work: Callable[[T], None], argument: T) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    work(argument)
+
+
+def run_apart(work: Callable[[T], None], argument: T) -> None:
+    """In a process of its own, so that the web server does not keep the memory that it took."""
+    child = multiprocessing.get_context("spawn").Process(target=_without_ctrl_c, args=(work, argument), daemon=True)
+    child.start()
+    child.join()
+    if child.exitcode:
+        raise InputError("The preparation stopped before it was done. Start again to carry on.")
 
 
 def _work_while_parent_lives() -> None:

@@ -56,7 +56,7 @@ def demo(data: Data = None, port: Port = 8000, host: Host = "127.0.0.1") -> None
     listener = processes.listen(host, port)
     if not is_seeded:
         print("Drawing synthetic tissue and simulating raters; this happens once.", flush=True)
-        sample_study.seed(JOB_KINDS)
+        processes.run_apart(sample_study.seed, JOB_KINDS)
     greeting = [f"{who}:\n  {link}" for who, link in sample_study.sign_in_links().items()]
     processes.serve(listener, greeting, with_worker=True)
 
