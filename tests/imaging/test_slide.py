@@ -283,3 +283,15 @@ def test_a_large_untiled_image_reads_the_same_from_disk_and_from_threads(tmp_pat
         pieces = list(slide.info.whole.pieces(64))
         for piece, pixels in zip(pieces, pool.map(slide.read, pieces), strict=True):
             assert np.array_equal(pixels, RGB[piece.within(slide.info.whole)])
+
+
+def test_a_jpeg_is_whole_whatever_follows_its_end_and_a_thumbnail_does_not_end_it(tmp_path):
+    path = tmp_path / "photo.jpg"
+    Image.fromarray(RGB).save(path, comment=b"a thumbnail: \xff\xda \xff\xd9")
+    whole = path.read_bytes()
+    path.write_bytes(whole + b"a camera's own data: \xff\xda")
+    with open_slide(path) as slide:
+        assert slide.read(slide.info.whole).shape == RGB.shape
+    path.write_bytes(whole[:-500])
+    with pytest.raises(DamagedSlide, match="cut short"):
+        open_slide(path)

@@ -38,9 +38,8 @@ class PictureSource(Source):
             # A progressive JPEG is held as 16-bit coefficients beside its pixels.
             sample_bytes = 2 if header.info.get("progressive") else self.bits // 8
             check_decoded_size(max(len(data), header.width * header.height * samples * sample_bytes))
-            # libjpeg would fill the lost rows with grey and say nothing.
-            last_scan = data.rfind(b"\xff\xda") if format == "JPEG" else 0
-            if data.rfind(b"\xff\xd9" if format == "JPEG" else b"IEND", max(0, last_scan)) < 0:
+            # libjpeg would fill the lost rows with grey and say nothing. A thumbnail in the header has its own end.
+            if data.rfind(b"\xff\xd9" if format == "JPEG" else b"IEND", file.tell()) < 0:
                 raise DamagedSlide(CUT_SHORT)
         self.levels = levels_of([header.size])
         self.kind = "colour" if header.mode in ("RGB", "RGBA", "P") else "grey"
