@@ -117,6 +117,14 @@ def test_counts_of_different_areas_are_compared_per_standard_area():
     assert (limits.bias, *limits.limits) == pytest.approx((2 / 3, 2 / 3 - 0.98, 2 / 3 + 0.98))
 
 
+def test_a_standard_region_cut_in_whole_pixels_keeps_its_count_at_the_cut_off():
+    areas = {"x": CaseInfo(0.25, 0.25, 7111 * 5333 / 16e6), "y": CaseInfo(0.5, 0.5, 3555 * 2666 / 4e6)}
+    assert areas["x"].area_mm2 > 2.37 > areas["y"].area_mm2
+    phase = analyze(table(counted("1", x=(7, 8), y=(7, 8)), **areas), Settings(cutoff=7)).phases["1"]
+    assert (phase.grading.split_cases, phase.icc_basis.unscaled) == ([], None)
+    assert analyze(table(counted("1", x=(7, 7), y=(7, 7)), **areas)).phases["1"].icc["2,1"].value is None
+
+
 def test_results_by_case_column_experience_and_arm():
     rows = counted("1", x=(2, 2, 2, 2), y=(2, 2, 2, 0), z=(1, 1, 1, 1)) + counted("2", x=(2,) * 4, y=(2,) * 4)
     kinds = {

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mitostudy.agreement.icc import HEADLINE, headline_without_each_case, icc
-from mitostudy.agreement.inputs import STANDARD_AREA_MM2
+from mitostudy.agreement.inputs import to_standard_area
 from mitostudy.agreement.matching import Bools, Floats
 from mitostudy.agreement.phase import Phase, names_where
 from mitostudy.agreement.results import BlandAltman, Estimate, Grading, IccBasis
@@ -11,7 +11,7 @@ from mitostudy.agreement.results import BlandAltman, Estimate, Grading, IccBasis
 
 def _scale(phase: Phase) -> Floats:
     """What turns each case's count into one per 2.37 mm²; NaN where its area is unknown."""
-    return STANDARD_AREA_MM2 / np.array([info.area_mm2 or np.nan for info in phase.marks.case_info], np.float64)
+    return np.array([to_standard_area(info.area_mm2 or np.nan) for info in phase.marks.case_info], np.float64)
 
 
 def _comparable(phase: Phase, cases: Bools) -> tuple[Floats, bool]:

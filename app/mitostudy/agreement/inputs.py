@@ -12,6 +12,15 @@ MAX_RADIUS_UM = 50.0
 MAX_K = 10_000
 
 
+def to_standard_area(area_mm2: float) -> float:
+    """What turns a count in this area into one per 2.37 mm².
+
+    A region is cut in whole pixels, so an area that rounds to 2.37 mm² is taken as that. Otherwise 7 figures in
+    2.3702 mm² would fall below a cut-off of 7.
+    """
+    return 1.0 if round(area_mm2, 2) == STANDARD_AREA_MM2 else STANDARD_AREA_MM2 / area_mm2
+
+
 @dataclass(frozen=True)
 class Settings:
     radius_um: float = 7.5

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean, median
 
 from mitostudy.agreement.icc import FORMS, HEADLINE
-from mitostudy.agreement.inputs import STANDARD_AREA_MM2, ReadEffort
+from mitostudy.agreement.inputs import STANDARD_AREA_MM2, ReadEffort, to_standard_area
 from mitostudy.agreement.report.blocks import Table, Value
 from mitostudy.agreement.results import Analysis, Comparison, Scores, Summary
 from mitostudy.exchange.marks import natural_order
@@ -36,7 +36,7 @@ def pair_name(comparison: Comparison) -> str:
 
 def per_area(analysis: Analysis, case: str, count: float) -> float | None:
     area = analysis.areas_mm2[case]
-    return count * STANDARD_AREA_MM2 / area if area else None
+    return count * to_standard_area(area) if area else None
 
 
 def summary(analysis: Analysis) -> Table:
