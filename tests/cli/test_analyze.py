@@ -45,6 +45,23 @@ def test_the_summary_shows_the_scores_also_against_a_reference(analyze, tmp_path
     assert "0.889 ± 0.192" in output and "0.222 ± 0.385" in output and "not defined, because" in output
 
 
+def test_the_summary_says_which_labels_count_and_their_letter_case_is_free(analyze, tmp_path):
+    (tmp_path / "marks.csv").write_text("phase,rater,case,x,y,label\n1,a,c,5,5,Mitosis\n1,b,c,5,5,look-alike\n")
+    assert "Labels counted: look-alike, Mitosis.\nLabels not counted: none." in analyze("marks.csv", "--mpp", "1")[1]
+    output = analyze("marks.csv", "--mpp", "1", "--label", "mitosis")[1]
+    assert "Labels counted: Mitosis.\nLabels not counted: look-alike." in output
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_crossover_has_no_fixed_order_and_its_change_does_not_depend_on_the_rows(analyze, tmp_path, step):
+    rows = ["1,b,c,5,5,PHH3", "2,b,c,,,HE", "2,a,c,5,5,PHH3", "1,a,c,5,5,HE"][::step]
+    (tmp_path / "marks.csv").write_text("\n".join(["phase,rater,case,x,y,condition", *rows]))
+    result = json.loads(analyze("marks.csv", "--mpp", "1", "--json")[1])
+    assert (result["comparisons"][0]["change"]["f1"]["mean"], result["study"]["fixed_order"]) == (1, False)
+    turned = json.loads(analyze("marks.csv", "--mpp", "1", "--json", "--phase", "PHH3")[1])
+    assert turned["comparisons"][0]["change"]["f1"]["mean"] == -1
+
+
 def test_out_writes_the_report_and_clears_only_its_own_outdated_files(analyze, tmp_path):
     assert analyze("marks.csv", "--mpp", "0.25", "--cutoff", "2", "--out", "r", "--title", "Pilot")[0] == 0
     assert "<h1>Pilot</h1>" in (tmp_path / "r/report.html").read_text("utf-8")

@@ -67,6 +67,18 @@ def test_a_crossover_is_read_by_condition(saved):
     assert [marks.phases[code] for code in marks.phase] == ["IHC", "IHC"]
 
 
+def test_a_repeated_mark_is_kept_and_said(saved):
+    marks = read_marks(saved(HEADER, "1,a,c,5,5", "1,b,c,5,5", "2,a,c,5,5", "1,a,d,,", "1,a,d,,", "1,a,c,5.0,5"), 1)
+    assert len(marks) == 4
+    assert len(marks.notes) == 1 and "exactly: 1, the first in row 7" in marks.notes[0]
+
+
+def test_several_images_under_one_case_name_are_said(saved):
+    header = "phase,rater,slide,roi,x,y"
+    assert "several values of “slide”" in read_marks(saved(header, "1,a,s1,1,5,5", "1,a,s2,1,9,9"), 1).notes[0]
+    assert read_marks(saved(header, "1,a,s1,1,5,5", "1,a,s1,2,9,9"), 1).notes == ()
+
+
 @pytest.mark.parametrize(
     ("lines", "mpp", "message"),
     [

@@ -47,6 +47,8 @@ def analyze(
 ) -> Analysis:
     """Analyse each phase, and compare every two. Raters are also scored against each of `references`."""
     settings, study = settings or Settings(), study or StudyContext()
+    if marks.crossover:
+        study = replace(study, fixed_order=False)
     for what, count, limit in (("phases", len(marks.phases), MAX_PHASES), ("raters", len(marks.raters), MAX_RATERS)):
         if count > limit:
             raise InputError(f"There are {count:,} {what}, and an analysis takes at most {limit}.")

@@ -45,6 +45,8 @@ def analyze(
         radius, min_raters, tuple(label) if label else None, cutoff, icc_raters=tuple(icc_rater) if icc_rater else None
     )
     marks = read_marks(marks_file, mpp, phase or ())
+    spelt = {name.casefold(): name for name in marks.labels}
+    label = [spelt.get(name.casefold(), name) for name in label or ()]
     for kind, asked, present in (("label", label, marks.labels), ("rater", icc_rater, marks.raters)):
         for name in asked or ():
             if name not in present:

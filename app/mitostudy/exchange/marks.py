@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -87,6 +87,8 @@ class Marks:
     """By rater, where known."""
     notes: tuple[str, ...] = ()
     """What the reader of a file did that its user should know."""
+    crossover: bool = False
+    """True where the file shows that raters met the conditions, which are the `phases`, in different orders."""
 
     @classmethod
     def from_rows(
@@ -115,6 +117,7 @@ class Marks:
         phases: Sequence[str],
         experience: Mapping[str, str],
         notes: Sequence[str] = (),
+        crossover: bool = False,
     ) -> Self:
         phase_names, phase_codes = _encode(phase, phases or _phase_order(phase))
         rater_names, rater_codes = _encode(rater)
@@ -150,6 +153,7 @@ class Marks:
             tuple(cases[name] for name in case_names),
             experience,
             tuple(notes),
+            crossover,
         )
 
     def __len__(self) -> int:
@@ -225,22 +229,27 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
     notes: list[str] = []
     phase = _names(table, "phase", notes) if any(table.texts("phase")) else ["1"] * len(table)
     rater, case = _names(table, "rater", notes), _names(table, "case", notes)
-    if _is_crossover(table.texts("condition"), phase, rater, case):
+    if crossover := _is_crossover(table.texts("condition"), phase, rater, case):
         phase = _names(table, "condition", notes)
         notes.append("Raters met the conditions in different phases, so results are by the column “condition”.")
     if unknown := [name for name in phases if name not in set(phase)]:
         raise InputError(f"{table.name} has no phase “{unknown[0]}”. It has: {', '.join(_phase_order(phase))}.")
+    if crossover:  # no condition comes first in time, and the order of the rows must not give the change its sign
+        phases = [*phases, *sorted(set(phase), key=natural_order)]
+    case_xy = _points(table)
+    notes += _doubts(table, list(zip(phase, rater, case, strict=True)), case_xy)
     return Marks._from_columns(
         phase,
         rater,
         case,
-        _points(table),
+        case_xy,
         _one_spelling(table.texts("label"), "label", notes),
         table.flags("counts"),
         _cases(table, case, mpp, notes),
         list(dict.fromkeys(phases)),
         _column_of("rater", rater, "experience", table.texts("experience"), notes),
         notes,
+        crossover,
     )
 
 
@@ -303,6 +312,25 @@ def _is_crossover(condition: Sequence[str], phase: Sequence[str], rater: Sequenc
         return len(set(zip(*columns, strict=True))) == len(set(zip(*columns, condition, strict=True)))
 
     return settled_by(phase, rater, case) and not settled_by(case) and not settled_by(phase)
+
+
+def _doubts(table: Table, reads: Sequence[tuple[str, str, str]], case_xy: NDArray[np.float64]) -> Iterator[str]:
+    """What is analysed as it stands, but is more often a slip in making the file."""
+    first: dict[object, int] = {}
+    marks = enumerate(zip(reads, *case_xy.T.tolist(), strict=True))
+    if repeats := [row for row, mark in marks if not math.isnan(mark[1]) and first.setdefault(mark, row) != row]:
+        yield (
+            f"Marks that repeat one of the same read exactly: {len(repeats):,}, the first in row "
+            f"{table.row_numbers[repeats[0]]}. Each counts as a further mark; remove them if they are copies."
+        )
+    for heading, cells in table.further.items():
+        if plain_name(heading) in map(plain_name, POINT_COLUMNS["case"]):
+            values = Counter(read for read, _ in {pair for pair in zip(reads, cells, strict=True) if pair[1]})
+            if split := [case for (_, _, case), count in values.items() if count > 1]:
+                yield (
+                    f"Case {min(split)} has several values of “{heading}” in one read, and was analysed as one image. "
+                    "If they are different images, give each its own name in a column “case”."
+                )
 
 
 def _points(table: Table) -> NDArray[np.float64]:

@@ -20,6 +20,11 @@ def print_summary(analysis: Analysis) -> None:
             console.print(table.caption, style="bold")
             console.print(_grid(table, console.width))
             console.print("\n".join(table.footnotes()), style="dim", end="\n\n")
+    labels = dict.fromkeys(label for phase in analysis.phases.values() for label in phase.marks_by_label)
+    if any(labels):
+        counted = [label for label in labels if label not in analysis.labels_not_counted]
+        for what, names in (("counted", counted), ("not counted", analysis.labels_not_counted)):
+            console.print(f"Labels {what}: {', '.join(map(tables.label_name, names)) or 'none'}.")
     used = sorted({case.k for phase in analysis.phases.values() for case in phase.cases.values()})
     thresholds = ", ".join(map(str, used))
     console.print(f"Radius {analysis.settings.radius_um:g} µm, k = {thresholds}. Input {analysis.input_digest[:12]}.")
