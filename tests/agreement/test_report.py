@@ -7,6 +7,7 @@ import pytest
 from agreement.plain import synthetic, table
 from mitostudy.agreement import Deviation, ReadEffort, Settings, StudyContext, Washout, analyze
 from mitostudy.agreement.report import drawing, report_body, report_files
+from mitostudy.agreement.report.blocks import Figure
 from mitostudy.exchange.tables import parse_table
 
 NAME = "=<b>$\\x$</b>"
@@ -112,3 +113,9 @@ def test_a_study_with_gaps_gets_a_report_that_says_what_is_not_defined(rows, sta
     made = report_files(analyze(table(rows, "12"), Settings(cutoff=3)))
     assert statement in made["report.html"].decode()
     assert not re.search(r"\b(nan|None|inf)\b", re.sub(r'src="[^"]+"', "", made["report.html"].decode()))
+
+
+@pytest.mark.parametrize(("raters", "shown"), [("ab", ">a, b<"), ("abcde", ">a and 4 more<")])
+def test_raters_with_equal_scores_share_one_name_on_the_plot(raters, shown):
+    analysis = analyze(table([("1", rater, "c", 5, 5) for rater in raters]))
+    assert shown in drawing.draw(Figure("precision_recall", "", ""), analysis)[0].decode()

@@ -175,11 +175,12 @@ def _draw_stars(
 
 
 def _name_points(axes: Axes, points: dict[str, tuple[float, float]], start: float) -> None:
-    """Write each name on the side of its point where there is most room."""
+    """Write the names at each point on the side of it where there is most room."""
     taken = list(points.values())
     unit = (1 - start) / 100
-    for name, (x, y) in points.items():
-        text = _short(name, 9)
+    for x, y in dict.fromkeys(points.values()):
+        first, *more = (_short(name, 9) for name, point in points.items() if point == (x, y))
+        text = ", ".join([first, *more]) if len(more) < 3 else f"{first} and {len(more)} more"
         reach = 1.6 + 0.8 * len(text)
         sides = [(x + dx * unit, y + dy * unit) for dx, dy in ((-reach, 0), (0, -2.6), (reach, 0), (0, 2.6))]
         others = [point for point in taken if point != (x, y)]
