@@ -44,6 +44,8 @@ def _every(seconds: float, chore: Callable[[], None], stopping: threading.Event)
 def run(queues: Sequence[str] = ()) -> NoReturn:
     """Work until told to stop. Jobs that are under way then go back to the queue."""
     queues = queues_to_serve(queues)
+    # Jobs give way to other processes, and torch's threads would spin while they wait for the one that had to.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())

@@ -10,7 +10,8 @@ from mitostudy.core import clock
 from mitostudy.core.database import Table
 from mitostudy.core.jobs import UNFINISHED, Job, JobState
 from mitostudy.core.settings import settings
-from mitostudy.detection.settings import ARCHITECTURES, Architecture
+from mitostudy.detection.plain import from_data
+from mitostudy.detection.settings import ARCHITECTURES, Architecture, TrainingSettings
 from mitostudy.labelsets.tables import LabelSet
 
 
@@ -80,6 +81,10 @@ class Model(Work, Table):
     @property
     def state(self) -> JobState:
         return JobState.DONE if self.threshold is not None else super().state
+
+    @property
+    def training_settings(self) -> TrainingSettings:
+        return from_data(TrainingSettings, self.settings)
 
     @property
     def kind(self) -> Architecture:

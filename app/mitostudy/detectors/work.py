@@ -12,8 +12,6 @@ from sqlalchemy import update
 from mitostudy.core.database import lock, transaction
 from mitostudy.core.jobs import Running
 from mitostudy.core.settings import settings
-from mitostudy.detection.plain import from_data
-from mitostudy.detection.settings import TrainingSettings
 from mitostudy.detectors import material, models
 from mitostudy.detectors.material import Material
 from mitostudy.detectors.tables import Detection, Model
@@ -61,7 +59,7 @@ def train(job: Running) -> None:
             cases.cases,
             labels,
             model.architecture,
-            from_data(TrainingSettings, model.settings),
+            model.training_settings,
             start_from=load_model(earlier.file) if earlier else None,
             weights_folder=settings().weights_folder,
             checkpoint_folder=model.checkpoints,
