@@ -76,7 +76,8 @@ def test_a_model_is_one_more_rater_and_never_a_voter(organiser, monkeypatch):
     assert rows == [(2, ["Beta"], 1 / 3, 1 / 2), (1, [], 1 / 2, 1 / 2)]
     analysis = organiser.ok("GET", f"{study.api}/analyses")["items"][-1]["id"]
     assert (
-        "Model, on trained" in organiser.get(f"{study.api}/analyses/{analysis}/files/figures/precision_recall.svg").text
+        "Model (seen cases)"
+        in organiser.get(f"{study.api}/analyses/{analysis}/files/figures/precision_recall.svg").text
     )
     assert organiser.refused("DELETE", f"{DETECTIONS}/{detection}")["status"] == 409
 

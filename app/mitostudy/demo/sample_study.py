@@ -125,7 +125,7 @@ def seed(kinds: Mapping[str, JobKind]) -> None:
         study = db.get_one(Study, study.id)
         analyses.request(db, study)
         for phase in study.phases:
-            consensus = references.NewLabelSet(name=f"Consensus on {phase.name}", phase=phase.name)
+            consensus = references.NewLabelSet(name=f"Synthetic consensus on {phase.name}", phase=phase.name)
             references.request(db, study, organiser, consensus)
     jobs.perform_queued(kinds)
 

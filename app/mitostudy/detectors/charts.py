@@ -50,8 +50,8 @@ class Chart:
         return " ".join("{},{}".format(*self.place(x, y)) for x, y in self.lines[name])
 
 
-def over_training(title: str, measured: Sequence[Measurement], top: float | None = None) -> Chart:
-    x = Axis.reaching("Patches", max([5, *(point.patches for point in measured)]))
+def over_training(title: str, measured: Sequence[Measurement], patches: int, top: float | None = None) -> Chart:
+    x = Axis.reaching("Patches", max(5, patches))
     y = Axis.reaching(title, top or max((point.value for point in measured), default=1))
     return Chart(x, y, {title: [(point.patches, point.value) for point in measured]})
 

@@ -156,7 +156,8 @@ def _precision_recall(analysis: Analysis) -> Canvas:
         entries.append((axes.scatter(x, y, s=36 if few else 16, edgecolor="white", lw=0.5, zorder=3, **look), name))
     entries += _draw_stars(axes, analysis, stars)
     if few:
-        _name_points(axes, {rater: path[0] for rater, path in zip(analysis.raters, paths, strict=True) if path}, start)
+        firsts = {rater: path[0] for rater, path in zip(analysis.raters, paths, strict=True) if path}
+        _name_points(axes, firsts, [point for _, point, _ in stars], start)
     axes.set(xlim=(start, 1.015), ylim=(start, 1.015), xlabel="Recall", ylabel="Precision")
     _legend(canvas, entries, loc="upper left", bbox_to_anchor=(0.775, 0.98))
     return canvas
@@ -170,13 +171,15 @@ def _draw_stars(
     for phase, point, is_seen in stars:
         look: dict[str, Any] = {"marker": "*", "ms": 13, "ls": "", "mfc": "white" if is_seen else None}
         axes.plot(*point, color=_look(analysis, phase)["color"], zorder=5, clip_on=False, **look)
-        entries["Model, on trained cases" if is_seen else "Model"] = Line2D([], [], color=_INK, **look)
+        entries["Model (seen cases)" if is_seen else "Model (unseen)"] = Line2D([], [], color=_INK, **look)
     return [(star, name) for name, star in entries.items()]
 
 
-def _name_points(axes: Axes, points: dict[str, tuple[float, float]], start: float) -> None:
+def _name_points(
+    axes: Axes, points: dict[str, tuple[float, float]], avoided: Iterable[tuple[float, float]], start: float
+) -> None:
     """Write the names at each point on the side of it where there is most room."""
-    taken = list(points.values())
+    taken = [*points.values(), *avoided]
     unit = (1 - start) / 100
     for x, y in dict.fromkeys(points.values()):
         first, *more = (_short(name, 9) for name, point in points.items() if point == (x, y))

@@ -64,7 +64,10 @@ def _marks(analysis: Analysis) -> list[Block]:
         joined = " A line joins a rater's phases." if len(scores) > 1 else ""
         caption = f"Each point is a rater against the consensus of the others.{joined} Grey curves are of equal F1."
         if any(phase.detector for phase in analysis.phases.values()):
-            reads += " A star is the model against the phase's consensus of all raters, on all of its reads."
+            reads += (
+                " A star is the model against the phase's consensus of all raters. A hollow one includes cases or "
+                "patients that it was trained on; a filled one is on the others alone."
+            )
         blocks.append(Figure("precision_recall", "Precision against recall", f"{caption} {reads}"))
     blocks.append(tables.detector(analysis))
     if any(own.f1.n for own in scores.values()):
