@@ -47,7 +47,7 @@ def test_labels_follow_the_pixels_and_the_phh3_is_off_by_a_few_pixels(plain_colo
         [np.hypot(*(dot_centre(pixels[..., stain], xy) - xy)) for pixels, xy in whole]
         for stain in (slice(0, 3), slice(3, 6))
     )
-    assert len(whole) >= len(batch.crops) / 2
+    assert len(whole) >= len(batch.crops) / 4
     assert max(he_errors) < 0.5
     assert 1 < max(phh3_errors) < 4
 

@@ -16,11 +16,16 @@ def choose_device(name: str | None = None) -> torch.device:
     return torch.device(name)
 
 
+def has_bf16() -> bool:
+    """Whether the processor computes in it."""
+    abilities = torch.cpu.get_capabilities()
+    return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+
+
 def fast_precision(device: torch.device, *, training: bool) -> torch.autocast:
     """16 bits where the hardware computes in them; emulating them is slower than fp32."""
     if device.type == "cpu":
-        abilities = torch.cpu.get_capabilities()
-        return torch.autocast("cpu", torch.bfloat16, bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16")))
+        return torch.autocast("cpu", torch.bfloat16, has_bf16())
     # fp16 is the more exact, but gradients would underflow in it.
     if training and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.autocast("cuda", torch.bfloat16)

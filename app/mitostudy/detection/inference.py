@@ -1,6 +1,5 @@
 """Finding the mitotic figures of a whole case, tile by tile."""
 
-import copy
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -9,11 +8,10 @@ from itertools import pairwise
 import numpy as np
 import torch
 from scipy.spatial import KDTree
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from mitostudy.detection.cases import Case, Detections, Labels
 from mitostudy.detection.devices import choose_device, fast_precision, is_out_of_memory
+from mitostudy.detection.frozen import frozen
 from mitostudy.detection.model import Model
 from mitostudy.detection.networks import STRIDE, Network
 from mitostudy.detection.pixels import check_cases, is_glass, resample, stacked, stains_of
@@ -24,7 +22,7 @@ from mitostudy.imaging.arrays import Floats, Pixels
 from mitostudy.imaging.region import Region
 from mitostudy.imaging.workers import Progress, in_parallel
 
-TILE = 1536  # the most model pixels a side that one pass answers for
+TILE = 1280  # the most model pixels a side that one pass answers for
 SMALLEST_TILE = 128
 MARGIN = 64  # around a tile, seen but left to its neighbours
 CONTEXT = GRID  # around the case
@@ -62,7 +60,7 @@ class Search:
         scout_cutoff: float | None = None,
         tile: int = TILE,
     ) -> None:
-        self._network = _without_batch_norms(network).to(device, memory_format=torch.channels_last)
+        self._network = frozen(network, device)
         self._architecture, self._mpp, self._device = architecture, mpp, device
         self._scout_cutoff, self._tile = scout_cutoff, tile
 
@@ -168,15 +166,3 @@ def _tiles(canvas: Region, most: int) -> Iterator[Region]:
     for top, bottom in pairwise(cuts(canvas.y, canvas.height)):
         for left, right in pairwise(cuts(canvas.x, canvas.width)):
             yield Region(left, top, right - left, bottom - top)
-
-
-def _without_batch_norms(network: Network) -> Network:
-    """A copy with each batch norm folded into the convolution before it."""
-    network = copy.deepcopy(network)
-    network.eval().requires_grad_(False)
-    for parent in list(network.modules()):
-        for (name, layer), (next_name, next_layer) in pairwise(list(parent.named_children())):
-            if isinstance(layer, nn.Conv2d) and isinstance(next_layer, nn.BatchNorm2d):
-                setattr(parent, name, fuse_conv_bn_eval(layer, next_layer))
-                setattr(parent, next_name, nn.Identity())
-    return network

@@ -55,11 +55,11 @@ class Backbone(nn.Module):
     def stages(self, images: Tensor) -> list[Tensor]:
         """The channels of `images` are the H&E's three, then the PHH3's."""
         by_stain = [
-            resnet(stain.contiguous(memory_format=torch.channels_last))
+            [_channels_last(stage) for stage in resnet(_channels_last(stain))]
             for resnet, stain in zip(self.resnets, torch.split(images, 3, dim=1), strict=True)
         ]
         if not self.fusions:
-            return list(by_stain[0])
+            return by_stain[0]
         return [fusion(he, phh3) for fusion, he, phh3 in zip(self.fusions, *by_stain, strict=True)]
 
     def pyramid(self, stages: Sequence[Tensor]) -> OrderedDict[str, Tensor]:
@@ -137,3 +137,7 @@ class Network(FCOS):  # type: ignore[misc]
         head = self.head.regression_head
         values = at_places(places, features, [*before, *head.conv], [head.bbox_reg, head.bbox_ctrness]).float()
         return functional.relu(values[:, :4]), values[:, 4]
+
+
+def _channels_last(features: Tensor) -> Tensor:
+    return features.contiguous(memory_format=torch.channels_last)
