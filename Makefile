@@ -2,7 +2,9 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+# Python compiles and keeps what it imports, which is far less than pip would compile.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 NODE_MODULES := frontend/node_modules/.package-lock.json
 
 .PHONY: help demo test lint format frontend test-tools wheel constraints
@@ -15,7 +17,6 @@ demo: .venv/.installed frontend ## Serve the sample study (PORT=8001 for another
 	$(BIN)/mitostudy demo $(if $(PORT),--port $(PORT))
 
 test: lint frontend test-tools ## Run every check and test
-	$(BIN)/python -m compileall -q app tests/support
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.installed-dev $(NODE_MODULES) ## Check style, types and imports
@@ -41,7 +42,7 @@ wheel: .venv/.installed-dev ## Build the sdist and the wheel into dist/
 
 # This installs uv alone, because the old pins may be at odds with a changed pyproject.toml.
 constraints: | .venv/pyvenv.cfg ## Pin the dependencies anew (UPGRADE=1 for their newest versions)
-	$(INSTALL) --quiet uv
+	$(INSTALL) uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 --fork-strategy fewest \
 		--no-annotate --custom-compile-command "make constraints" --output-file constraints.txt $(if $(UPGRADE),--upgrade)
 
@@ -51,6 +52,7 @@ constraints: | .venv/pyvenv.cfg ## Pin the dependencies anew (UPGRADE=1 for thei
 	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/.installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(NODE_MODULES)
+	@echo 'Installing into .venv/. With PyTorch, this takes some minutes.'
 	$(INSTALL) --editable '.[detector]'
 	touch $@
 

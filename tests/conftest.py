@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 
 import pytest
 
@@ -10,6 +9,9 @@ from mitostudy.core import clock, settings
 from support.configuration import configured
 from support.moved_clock import VARIABLE, MovedClock
 from support.postgres import throwaway_postgres
+
+# Tests run side by side, and threads that spin while they wait would take the other's core.
+os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def _migrate(data, database_url):
@@ -49,9 +51,10 @@ def time(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def site(request, database_kind, tmp_path, time):
-    """The data folder."""
-    data, name = tmp_path / "data", f"test_{uuid.uuid4().hex}"
+def site(request, database_kind, tmp_path_factory, time):
+    """The data folder. It and the database keep their names from test to test, so that statements stay compiled."""
+    data, name = tmp_path_factory.getbasetemp() / "data", "test"
+    shutil.rmtree(data, ignore_errors=True)
     if database_kind == "sqlite":
         shutil.copytree(request.getfixturevalue("migrated_sqlite"), data)
         url = ""

@@ -8,11 +8,6 @@ import pytest
 from mitostudy.core import database, settings
 
 
-def _forget():
-    settings.settings.cache_clear()
-    database.engine.cache_clear()
-
-
 @contextmanager
 def configured(data, database_url, **variables):
     """An empty URL means SQLite."""
@@ -21,9 +16,9 @@ def configured(data, database_url, **variables):
             patch.delenv(name)
         for name, value in ({"MITOSTUDY_DATA": data, "MITOSTUDY_DATABASE_URL": database_url} | variables).items():
             patch.setenv(name, str(value))
-        _forget()
+        settings.settings.cache_clear()
         try:
             yield
         finally:
             database.engine().dispose()
-            _forget()
+            settings.settings.cache_clear()

@@ -60,9 +60,12 @@ def _sqlite_engine(url: str) -> Engine:
     return sqlite
 
 
-@cache
 def engine() -> Engine:
-    url = settings().database
+    return _engine_of(settings().database)
+
+
+@cache
+def _engine_of(url: str) -> Engine:
     if url.startswith("sqlite"):
         return _sqlite_engine(url)
     return create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True, connect_args={"connect_timeout": 10})

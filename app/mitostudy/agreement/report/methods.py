@@ -76,7 +76,9 @@ def _material(analysis: Analysis) -> str:
         text += f" The washout lasted {_span([round(own.days, 1) for own in analysis.study.washouts])} days."
     if analysis.labels_not_counted:
         names = " or ".join(f"“{label_name(label)}”" for label in analysis.labels_not_counted)
-        text += f" Marks labelled {names} were not counted."
+        dropped = sum(phase.n_marks_not_counted for phase in analysis.phases.values())
+        # Not "marks labelled X": a label may count in one phase and not in another.
+        text += f" Marks that were not counted ({dropped:,} in all) had the label {names}."
     return text
 
 
