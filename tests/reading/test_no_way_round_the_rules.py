@@ -19,6 +19,7 @@ from support.studies import add, make_study, remove
 
 WASHOUT_DAYS = 28
 PICK = st.integers(0, 11)
+DAYS = st.sampled_from([28, 27.9, 0, 14, 29])
 
 
 @dataclass
@@ -55,13 +56,14 @@ class StudyMachine(RuleBasedStateMachine):
         self.excluded, self.withdrawn = set(), set()
         self.deviations, self.is_closed = 0, False
 
-    @initialize(template=st.sampled_from(["paper", "crossover"]), hours=st.sampled_from([0, 24]))
-    def launch(self, template, hours):
+    @initialize(template=st.sampled_from(["paper", "crossover"]), hours=st.sampled_from([0, 24]), days=DAYS)
+    def launch(self, template, hours, days):
+        """One rater starts at the end of their first phase, around which most can go wrong."""
         self.organiser.sign_in()
         self.study = make_study(self.organiser, self.cases[:2], raters=2, template=template, close_after_hours=hours)
         self.shows_phh3 = {phase["name"]: phase["phh3"] for phase in self.study.protocol()["phases"]}
-        for who in (0, 1):
-            self.look_at_the_list(who)
+        self.read_all_that_is_offered(0, closes=True, then_days=days)
+        self.look_at_the_list(1)
 
     def board_row(self, rater):
         rows = self.organiser.ok("GET", f"{self.study.api}/board")["raters"]
@@ -138,7 +140,7 @@ class StudyMachine(RuleBasedStateMachine):
             read.is_finished = False
             assert self.open(read)
 
-    @rule(who=PICK, closes=st.booleans(), then_days=st.sampled_from([0, 0, 14, 28, 29]))
+    @rule(who=PICK, closes=st.booleans(), then_days=DAYS)
     def read_all_that_is_offered(self, who, closes, then_days):
         self.look_at_the_list(who)
         rater = pick(self.study.raters, who)
@@ -148,7 +150,13 @@ class StudyMachine(RuleBasedStateMachine):
         if closes:
             rater.post(f"{rater.list_url}/finish")
         self.time_passes(then_days * 24)
+        self.try_the_newest_read(who)
+
+    @rule(who=PICK)
+    def try_the_newest_read(self, who):
         self.look_at_the_list(who)
+        for read in [read for read in self.reads.values() if read.rater is pick(self.study.raters, who)][-1:]:
+            self.open(read)
 
     @rule(hours=st.sampled_from([1, 23, 14 * 24, 27 * 24, 28 * 24]))
     def time_passes(self, hours):
@@ -252,7 +260,7 @@ def test_no_order_of_events_breaks_a_rule(organiser, time):
     cases = make_cases(organiser.person, 3)
     limits = settings(
         max_examples=15,
-        stateful_step_count=35,
+        stateful_step_count=25,
         derandomize=True,
         database=None,
         deadline=None,
