@@ -171,5 +171,5 @@ def test_train_names_what_is_wrong_and_leaves_nothing_behind(mitostudy, tmp_path
 
 
 def test_without_the_extra_the_commands_say_how_to_install_it(mitostudy, monkeypatch):
-    monkeypatch.setattr(detectors, "find_spec", lambda name: None)
+    monkeypatch.setattr(detectors, "is_installed", lambda: False)
     assert "pip install '.[detector]'" in mitostudy("detect", "model", "c0_he.png")[1]

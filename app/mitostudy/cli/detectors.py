@@ -10,12 +10,12 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mitostudy.detection.installation import MISSING, is_installed
 from mitostudy.detection.settings import ARCHITECTURES, LIMITS, MIN_SCORE, RECIPES, TrainingSettings, find_architecture
 from mitostudy.errors import InputError
 
@@ -245,8 +245,8 @@ def experiment(
 
 
 def _prepare() -> None:
-    if not all(map(find_spec, ("torch", "torchvision", "timm", "safetensors"))):
-        raise InputError("The detectors are not installed. In Mitostudy's folder, run: pip install '.[detector]'")
+    if not is_installed():
+        raise InputError(MISSING)
     # These log what they find odd, which would come before our own message.
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")

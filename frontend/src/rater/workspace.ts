@@ -17,6 +17,7 @@ import type { StatusView } from "./status";
 import type { Config, Mark, Snapshot } from "./types";
 
 export function openWorkspace(config: Config, read: Read, status: StatusView, { view, seen }: Snapshot): void {
+  const notices = [...byId("viewer").children];
   const viewer = new Viewer<ShownMark>(byId("viewer"), config.image, config.quarter_turns);
   const power = config.screening_magnification;
   const highPower = viewer.scaleAt(power);
@@ -57,6 +58,8 @@ export function openWorkspace(config: Config, read: Read, status: StatusView, { 
     if (!read.content) {
       stopFollowing();
       viewer.destroy();
+      // Timers and late answers still write to these.
+      viewer.element.append(...notices);
       byId("minimap").replaceChildren();
     } else if (read.content.seen !== seen) {
       coverage.merge((seen = read.content.seen));

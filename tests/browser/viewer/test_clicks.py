@@ -70,6 +70,16 @@ def test_the_wheel_zooms_about_the_pointer_in_either_pane(read):
     assert viewer.locate(400, 300, pane=1) == pytest.approx((x, y), abs=1.5)
 
 
+def test_a_click_elsewhere_marks_while_a_mark_is_selected(read):
+    viewer = read.open()
+    viewer.click(*A)
+    viewer.select(*A)
+    viewer.click(600, 100)
+    viewer.expect_marks(2)
+    viewer.wait_until_saved()
+    assert read.marks() == near((*A, 0), (600, 100, 0))
+
+
 def test_only_a_click_makes_a_mark_and_nothing_moves_one(read):
     viewer = read.open()
     mouse = viewer.page.mouse

@@ -284,6 +284,8 @@ def test_the_viewer_blanks_when_its_read_closes(read):
     viewer.wait_until("closed")
     expect(viewer.page.get_by_role("heading", name="This case is closed")).to_be_visible()
     expect(viewer.page.locator("#viewer canvas, #minimap canvas, #crops canvas")).to_have_count(0)
+    # The greeting is cleared by a timer, which may fire only now.
+    expect(viewer.page.locator("#message")).to_have_text("")
 
 
 def test_a_preview_sends_and_stores_nothing(read, page_of):
