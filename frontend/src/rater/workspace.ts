@@ -17,7 +17,7 @@ import type { StatusView } from "./status";
 import type { Config, Mark, Snapshot } from "./types";
 
 export function openWorkspace(config: Config, read: Read, status: StatusView, { view, seen }: Snapshot): void {
-  const notices = [...byId("viewer").children];
+  const notices = byId("viewer").querySelectorAll(":scope > :not(#mark-menu)");
   const viewer = new Viewer<ShownMark>(byId("viewer"), config.image, config.quarter_turns);
   const power = config.screening_magnification;
   const highPower = viewer.scaleAt(power);
