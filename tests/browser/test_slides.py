@@ -200,13 +200,21 @@ def children(pid):
     return [int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()]
 
 
+def running_jobs(worker):
+    """A job leads a process group of its own, unlike the short programs that libraries start while they load."""
+    try:
+        return [job for child in children(worker.process.pid) for job in children(child) if os.getpgid(job) == job]
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
 @pytest.mark.parametrize("database_kind", ["sqlite"])
 @pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux to find the job's process")
 def test_a_crash_while_decoding_fails_that_slide_alone_and_can_be_retried(organiser, worker):
     file = io.BytesIO()
-    tifffile.imwrite(file, np.zeros((8192, 8192), np.uint8), tile=(512, 512), compression="zlib")
+    tifffile.imwrite(file, np.zeros((12288, 12288), np.uint8), tile=(512, 512), compression="zlib")
     slide = add_slide(organiser, "large.tif", file.getvalue(), opened=False)
-    [job] = wait_until(lambda: [job for child in children(worker.process.pid) for job in children(child)])
+    [job] = wait_until(lambda: running_jobs(worker))
     os.kill(job, signal.SIGSEGV)
     other = add_slide(organiser, "small.tif", speck(1), opened=False)
 
