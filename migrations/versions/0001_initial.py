@@ -63,6 +63,7 @@ def upgrade() -> None:
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("notice", sa.Text(), nullable=True),
         sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("imported", sa.Boolean(), nullable=False),
         sa.Column("crossover", sa.Boolean(), nullable=False),
         sa.Column("quarter_turns", sa.Boolean(), nullable=False),
         sa.Column("close_after_hours", sa.Integer(), nullable=False),
