@@ -16,11 +16,14 @@ from mitostudy.core.headers import SecurityHeaders
 from mitostudy.core.pages import render
 from mitostudy.detectors import routes as detectors
 from mitostudy.labelsets import routes as labelsets
+from mitostudy.operations import routes as operations
 from mitostudy.reading import routes as reading
 from mitostudy.reading.tiles import RaterTiles
 from mitostudy.results import routes as results
 from mitostudy.slides import routes as slides
 from mitostudy.studies import routes as studies
+from mitostudy.transfer.exports import routes as exports
+from mitostudy.transfer.imports import routes as imports
 
 # Routes that take files set a limit of their own.
 LARGEST_BODY = 4 * 2**20
@@ -51,7 +54,7 @@ def create_routes() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     error_responses.install(app)
-    for feature in (reading, studies, slides, results, labelsets, detectors, accounts):
+    for feature in (reading, studies, slides, results, labelsets, detectors, exports, imports, operations, accounts):
         for router in feature.ROUTERS:
             app.include_router(router)
     app.include_router(_own)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from mitostudy.cli import accounts, analysis, detectors, images, serving
+from mitostudy.cli import accounts, analysis, backup, conversion, detectors, doctor, images, serving
 from mitostudy.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (serving, accounts, analysis, images, detectors):
+for group in (serving, accounts, backup, doctor, analysis, conversion, images, detectors):
     app.add_typer(group.commands)
 
 

@@ -13,6 +13,8 @@ class Origin(StrEnum):
     CONSENSUS = "consensus"
     RATER = "rater"
     DETECTOR = "detector"
+    IMPORT = "import"
+    REVIEW = "review"
 
 
 class LabelSetState(StrEnum):

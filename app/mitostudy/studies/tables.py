@@ -26,6 +26,8 @@ class Study(Table):
     # Shown on every page of the study and in its report, such as that its tissue is synthetic.
     notice: Mapped[str | None]
     state: Mapped[StudyState] = mapped_column(default=StudyState.DRAFT)
+    # Read with another tool, so none of the rules of blinding was enforced here.
+    imported: Mapped[bool] = mapped_column(default=False)
     crossover: Mapped[bool] = mapped_column(default=False)
     quarter_turns: Mapped[bool] = mapped_column(default=False)
     close_after_hours: Mapped[int] = mapped_column(default=0)

@@ -1,0 +1,5 @@
+"""Backup and restore."""
+
+import typer
+
+commands = typer.Typer()

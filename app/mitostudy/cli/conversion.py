@@ -1,0 +1,5 @@
+"""Annotation files, from one format to another."""
+
+import typer
+
+commands = typer.Typer()

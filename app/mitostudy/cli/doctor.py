@@ -1,0 +1,5 @@
+"""A check of the installation."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Running a site: health, jobs, backup and deletion."""

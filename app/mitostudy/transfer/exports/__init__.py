@@ -1,0 +1,1 @@
+"""Marks, label sets and datasets, as files to take away."""
