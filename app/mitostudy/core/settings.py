@@ -2,9 +2,9 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AnyUrl, DirectoryPath, HttpUrl, UrlConstraints, ValidationError, field_validator
+from pydantic import AnyUrl, DirectoryPath, HttpUrl, SecretStr, UrlConstraints, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
@@ -24,6 +24,8 @@ class Settings(BaseSettings):
     weights_folder: DirectoryPath | None = None
     smtp_url: SmtpUrl | None = None
     mail_from: str = "Mitostudy <mitostudy@localhost>"
+    metrics_token: SecretStr | None = None
+    log_format: Literal["text", "json"] = "text"
 
     @field_validator("database_url")
     @classmethod
