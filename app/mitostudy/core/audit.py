@@ -1,4 +1,4 @@
-"""Who did what, when and why. Entries are only ever added."""
+"""Who did what, when and why. Entries are only ever added; an erasure alone takes a name out of them."""
 
 from datetime import datetime
 
@@ -18,6 +18,8 @@ class AuditEntry(Table):
     # No foreign keys: an entry outlives what it is about.
     study_id: Mapped[int | None] = mapped_column(index=True)
     case_id: Mapped[int | None] = mapped_column(index=True)
+    # Whose account it is about. These entries, and no others, are shown to administrators.
+    person_id: Mapped[int | None] = mapped_column(index=True)
     action: Mapped[str]
     detail: Mapped[str]
     reason: Mapped[str | None]
@@ -32,6 +34,7 @@ def record(
     *,
     study_id: int | None = None,
     case_id: int | None = None,
+    person_id: int | None = None,
     reason: str | None = None,
     is_deviation: bool = False,
 ) -> None:
@@ -42,6 +45,7 @@ def record(
             actor_id=actor_id,
             study_id=study_id,
             case_id=case_id,
+            person_id=person_id,
             action=action,
             detail=detail,
             reason=reason,

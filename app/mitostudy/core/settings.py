@@ -4,7 +4,17 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AnyUrl, DirectoryPath, HttpUrl, SecretStr, UrlConstraints, ValidationError, field_validator
+from pydantic import (
+    AnyUrl,
+    DirectoryPath,
+    Field,
+    HttpUrl,
+    SecretStr,
+    UrlConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
@@ -12,6 +22,7 @@ from sqlalchemy.exc import ArgumentError
 from mitostudy.errors import InputError
 
 SmtpUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["smtp", "smtps", "smtp+plain"], host_required=True)]
+LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
 class Settings(BaseSettings):
@@ -26,6 +37,38 @@ class Settings(BaseSettings):
     mail_from: str = "Mitostudy <mitostudy@localhost>"
     metrics_token: SecretStr | None = None
     log_format: Literal["text", "json"] = "text"
+    sign_in_hours: Annotated[int, Field(ge=1, le=90 * 24)] = 14 * 24
+    # Not a URL type, which would add a slash: tokens must name the issuer exactly as it is written here.
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    # Completes "Sign in with …".
+    oidc_name: str = "single sign-on"
+    # Separated by commas. For a provider that vouches for these addresses without sending `email_verified`.
+    oidc_trusted_domains: str = ""
+
+    @field_validator("public_url")
+    @classmethod
+    def _without_a_path(cls, url: HttpUrl | None) -> HttpUrl | None:
+        if url and (url.path != "/" or url.query or url.fragment or url.username):
+            raise ValueError("it must look like https://mitostudy.example.org, with no path")
+        return url
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _encrypted(cls, issuer: str | None) -> str | None:
+        if issuer and not (issuer.startswith("https://") or HttpUrl(issuer).host in LOOPBACK):
+            raise ValueError("it must begin with https://")
+        if issuer and "/.well-known/" in issuer:
+            raise ValueError("give the issuer, which ends before /.well-known/")
+        return issuer
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _with_its_issuer(cls, client_id: str | None, info: ValidationInfo) -> str | None:
+        if (client_id is None) != (info.data.get("oidc_issuer") is None):
+            raise ValueError("single sign-on needs both it and MITOSTUDY_OIDC_ISSUER")
+        return client_id
 
     @field_validator("database_url")
     @classmethod
@@ -45,6 +88,10 @@ class Settings(BaseSettings):
     @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.data.resolve() / 'mitostudy.sqlite'}"
+
+    @property
+    def is_https(self) -> bool:
+        return self.public_url is not None and self.public_url.scheme == "https"
 
     @property
     def address_file(self) -> Path:
