@@ -2,7 +2,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Index, Integer, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, ForeignKeyConstraint, Index, Integer, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from mitostudy.core.database import Table
@@ -26,6 +26,9 @@ class Assignment(Table):
     closes_at: Mapped[datetime | None]
     reopened_at: Mapped[datetime | None]
     late_changes: Mapped[int] = mapped_column(default=0)
+    # Of practice: when the rater had finished every case, and when an organiser ticked their attendance.
+    practised_at: Mapped[datetime | None]
+    attended_at: Mapped[datetime | None]
 
     member: Mapped[Member] = relationship()
     phase: Mapped[Phase] = relationship()
@@ -137,3 +140,43 @@ class Mark(Table):
     y: Mapped[float]
     label: Mapped[int]
     opacity: Mapped[float | None]
+
+
+class ReviewCase(Table):
+    """A case that a review's source speaks for. With no candidates it is a negative, and nobody reads it."""
+
+    __tablename__ = "review_case"
+
+    phase_id: Mapped[int] = mapped_column(ForeignKey("phase.id", ondelete="CASCADE"), primary_key=True)
+    study_case_id: Mapped[int] = mapped_column(ForeignKey("study_case.id", ondelete="CASCADE"), primary_key=True)
+
+
+class Candidate(Table):
+    """x and y are case pixels."""
+
+    __tablename__ = "candidate"
+    __table_args__ = (
+        ForeignKeyConstraint(
+            ["phase_id", "study_case_id"], [ReviewCase.phase_id, ReviewCase.study_case_id], ondelete="CASCADE"
+        ),
+        Index(None, "phase_id", "study_case_id"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    phase_id: Mapped[int]
+    study_case_id: Mapped[int]
+    x: Mapped[float]
+    y: Mapped[float]
+    # A detector's. It never reaches a rater.
+    score: Mapped[float | None]
+
+
+class Offer(Table):
+    """A candidate that a read puts before its rater. The verdict is the read's `Mark` whose id is `mark_id`."""
+
+    __tablename__ = "offer"
+
+    read_id: Mapped[int] = mapped_column(ForeignKey("read.id"), primary_key=True)
+    # Its place in this read's own random order, in six digits. It is all that the rater knows the candidate by.
+    mark_id: Mapped[str] = mapped_column(primary_key=True)
+    candidate_id: Mapped[int] = mapped_column(ForeignKey("candidate.id"), index=True)

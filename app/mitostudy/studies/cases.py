@@ -15,19 +15,24 @@ from mitostudy.studies.access import Change
 from mitostudy.studies.tables import Study, StudyCase
 
 
-def of_study(study: Study) -> Select[StudyCase]:
+def with_practice_cases(study: Study) -> Select[StudyCase]:
     """The excluded ones too."""
     entries = select(StudyCase).join(StudyCase.case).options(contains_eager(StudyCase.case))
     return entries.where(StudyCase.study_id == study.id)
 
 
+def of_study(study: Study) -> Select[StudyCase]:
+    """Its own cases, the excluded ones too."""
+    return with_practice_cases(study).where(StudyCase.practice_id.is_(None))
+
+
 def included(db: Session, study: Study) -> list[Case]:
-    query = select(Case).join(StudyCase).where(StudyCase.study_id == study.id, StudyCase.excluded_at.is_(None))
-    return list(db.scalars(query.order_by(Case.name, Case.id)))
+    own = select(Case).join(StudyCase).where(StudyCase.study_id == study.id, StudyCase.practice_id.is_(None))
+    return list(db.scalars(own.where(StudyCase.excluded_at.is_(None)).order_by(Case.name, Case.id)))
 
 
 def entry(db: Session, study: Study, case_id: int) -> StudyCase:
-    return found(db.scalar(of_study(study).where(StudyCase.case_id == case_id)), "case")
+    return found(db.scalar(with_practice_cases(study).where(StudyCase.case_id == case_id)), "case")
 
 
 def names(cases: Sequence[Case]) -> str:

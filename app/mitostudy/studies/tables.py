@@ -1,5 +1,6 @@
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -40,22 +41,57 @@ class Study(Table):
     closed_at: Mapped[datetime | None]
     results_shared_at: Mapped[datetime | None]
 
-    phases: Mapped[list["Phase"]] = relationship(order_by="Phase.position", cascade="all, delete-orphan")
+    # The protocol's phases: of marking and of review.
+    phases: Mapped[list["Phase"]] = relationship(
+        primaryjoin="(Phase.study_id == Study.id) & (Phase.kind != 'practice')",
+        order_by="Phase.position",
+        cascade="all, delete-orphan",
+        overlaps="practices",
+    )
+    practices: Mapped[list["Phase"]] = relationship(
+        primaryjoin="(Phase.study_id == Study.id) & (Phase.kind == 'practice')",
+        order_by="Phase.position",
+        cascade="all, delete-orphan",
+        overlaps="phases",
+    )
     steps: Mapped[list["Step"]] = relationship(order_by="(Step.arm, Step.position)", cascade="all, delete-orphan")
 
     def steps_of(self, arm: int) -> list["Step"]:
         return [step for step in self.steps if step.arm == arm]
+
+    def practice_before(self, phase: "Phase") -> "Phase | None":
+        if phase.practice is Practice.NONE:
+            return None
+        return next(practice for practice in self.practices if practice.position == phase.position)
+
+
+class PhaseKind(StrEnum):
+    MARKING = "marking"
+    # It has no step: it shares the position of the phase that it prepares for, and copies its stains, labels and aids.
+    PRACTICE = "practice"
+    # Its marks are verdicts on candidates: a label that counts accepts one, and any other rejects it.
+    REVIEW = "review"
+
+
+class Practice(StrEnum):
+    """Whether a phase has practice before it, and what the phase waits for."""
+
+    NONE = "none"
+    OPTIONAL = "optional"
+    REQUIRED = "required"
+    ATTENDANCE = "attendance"
 
 
 class Phase(Table):
     """A way of reading: which stains, labels and aids. When a rater meets it is up to the steps."""
 
     __tablename__ = "phase"
-    __table_args__ = (UniqueConstraint("study_id", "position"),)
+    __table_args__ = (UniqueConstraint("study_id", "position", "kind"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     study_id: Mapped[int] = mapped_column(ForeignKey("study.id"))
     position: Mapped[int]
+    kind: Mapped[PhaseKind] = mapped_column(default=PhaseKind.MARKING)
     name: Mapped[str]
     phh3: Mapped[bool]
     instructions: Mapped[str]
@@ -64,8 +100,15 @@ class Phase(Table):
     side_by_side: Mapped[bool]
     gallery: Mapped[bool]
     screening_magnification: Mapped[int]
+    practice: Mapped[Practice] = mapped_column(default=Practice.NONE)
+    # Of a review: whether the third rater sees only what the first two leave undecided.
+    tie_break: Mapped[bool] = mapped_column(default=False)
+    # Of a review whose candidates have been drawn: their source in words, and when.
+    candidates_from: Mapped[str | None]
+    candidates_at: Mapped[datetime | None]
 
     labels: Mapped[list["Label"]] = relationship(order_by="Label.position", cascade="all, delete-orphan")
+    practice_cases: Mapped[list["StudyCase"]] = relationship(viewonly=True)
 
 
 class Label(Table):
@@ -106,8 +149,16 @@ class StudyCase(Table):
     study_id: Mapped[int] = mapped_column(ForeignKey("study.id"))
     case_id: Mapped[int] = mapped_column(ForeignKey("slide_case.id"), index=True)
     excluded_at: Mapped[datetime | None]
+    # None for the study's own cases. A practice case is no part of any analysis.
+    practice_id: Mapped[int | None] = mapped_column(ForeignKey("phase.id"), index=True)
+    # Of a practice case: {"marks": [[x, y, the label's name], ...]} in case pixels. Raters read it once it has one.
+    reference: Mapped[dict[str, Any] | None]
 
     case: Mapped[Case] = relationship(lazy="raise")
+
+    @property
+    def can_be_practised(self) -> bool:
+        return self.reference is not None and self.excluded_at is None
 
 
 class Role(StrEnum):
