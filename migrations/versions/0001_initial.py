@@ -236,6 +236,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("study_id", sa.Integer(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(20), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("phh3", sa.Boolean(), nullable=False),
         sa.Column("instructions", sa.Text(), nullable=False),
@@ -244,9 +245,13 @@ def upgrade() -> None:
         sa.Column("side_by_side", sa.Boolean(), nullable=False),
         sa.Column("gallery", sa.Boolean(), nullable=False),
         sa.Column("screening_magnification", sa.Integer(), nullable=False),
+        sa.Column("practice", sa.String(20), nullable=False),
+        sa.Column("tie_break", sa.Boolean(), nullable=False),
+        sa.Column("candidates_from", sa.Text(), nullable=True),
+        sa.Column("candidates_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_phase_study_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_phase")),
-        sa.UniqueConstraint("study_id", "position", name=op.f("uq_phase_study_id_position")),
+        sa.UniqueConstraint("study_id", "position", "kind", name=op.f("uq_phase_study_id_position_kind")),
     )
     op.create_table(
         "picture",
@@ -312,6 +317,8 @@ def upgrade() -> None:
         sa.Column("closes_at", sa.DateTime(), nullable=True),
         sa.Column("reopened_at", sa.DateTime(), nullable=True),
         sa.Column("late_changes", sa.Integer(), nullable=False),
+        sa.Column("practised_at", sa.DateTime(), nullable=True),
+        sa.Column("attended_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_assignment_member_id")),
         sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_assignment_phase_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_assignment")),
@@ -515,12 +522,16 @@ def upgrade() -> None:
         sa.Column("study_id", sa.Integer(), nullable=False),
         sa.Column("case_id", sa.Integer(), nullable=False),
         sa.Column("excluded_at", sa.DateTime(), nullable=True),
+        sa.Column("practice_id", sa.Integer(), nullable=True),
+        sa.Column("reference", sa.JSON(), nullable=True),
         sa.ForeignKeyConstraint(["case_id"], ["slide_case.id"], name=op.f("fk_study_case_case_id")),
+        sa.ForeignKeyConstraint(["practice_id"], ["phase.id"], name=op.f("fk_study_case_practice_id")),
         sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_study_case_study_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_study_case")),
         sa.UniqueConstraint("study_id", "case_id", name=op.f("uq_study_case_study_id_case_id")),
     )
     op.create_index(op.f("ix_study_case_case_id"), "study_case", ["case_id"], unique=False)
+    op.create_index(op.f("ix_study_case_practice_id"), "study_case", ["practice_id"], unique=False)
     op.create_table(
         "point",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -574,6 +585,35 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "review_case",
+        sa.Column("phase_id", sa.Integer(), nullable=False),
+        sa.Column("study_case_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_review_case_phase_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["study_case_id"], ["study_case.id"], name=op.f("fk_review_case_study_case_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("phase_id", "study_case_id", name=op.f("pk_review_case")),
+    )
+    op.create_table(
+        "candidate",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("phase_id", sa.Integer(), nullable=False),
+        sa.Column("study_case_id", sa.Integer(), nullable=False),
+        sa.Column("x", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["phase_id", "study_case_id"],
+            ["review_case.phase_id", "review_case.study_case_id"],
+            name=op.f("fk_candidate_phase_id_study_case_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_candidate")),
+    )
+    op.create_index(
+        op.f("ix_candidate_phase_id_study_case_id"), "candidate", ["phase_id", "study_case_id"], unique=False
+    )
+    op.create_table(
         "mark",
         sa.Column("read_id", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -614,3 +654,13 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_visit_read_id")),
         sa.PrimaryKeyConstraint("read_id", "client_id", name=op.f("pk_visit")),
     )
+    op.create_table(
+        "offer",
+        sa.Column("read_id", sa.Integer(), nullable=False),
+        sa.Column("mark_id", sa.Text(), nullable=False),
+        sa.Column("candidate_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["candidate_id"], ["candidate.id"], name=op.f("fk_offer_candidate_id")),
+        sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_offer_read_id")),
+        sa.PrimaryKeyConstraint("read_id", "mark_id", name=op.f("pk_offer")),
+    )
+    op.create_index(op.f("ix_offer_candidate_id"), "offer", ["candidate_id"], unique=False)
