@@ -28,7 +28,8 @@ class LabelSetOut(Output):
     digest: str | None = Field(description="SHA-256 of its cases and points.")
     n_cases: int
     n_points: int
-    min_score: float | None = Field(description="Of detections: those with a lower score are no mitotic figures.")
+    min_score: float | None = Field(description="Of scored points: those with a lower score are no mitotic figures.")
+    uncounted_labels: list[str] = Field(description="Points with these labels are no mitotic figures.")
     created_at: datetime
 
 

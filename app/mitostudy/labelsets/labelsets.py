@@ -104,9 +104,9 @@ def points_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> d
 
 
 def figures_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> dict[int, list[CasePoint]]:
-    """The points that count: all but the detections under their model's threshold."""
+    """The points that count: all but the detections under their model's threshold, and the uncounted labels."""
     return {
-        case: [point for point in own if label_set.counts(point.score)]
+        case: [point for point in own if label_set.counts(point.score, point.label)]
         for case, own in points_of(db, label_set, case_id).items()
     }
 
@@ -117,7 +117,7 @@ def csv_of(label_set: LabelSet) -> Iterator[bytes]:
         names = distinct_names([case for case, _ in cases_of(db, label_set)])
         stored = db.execute(_rows(label_set).execution_options(yield_per=5000))
         rows = (
-            (names[case], x, y, label, None if x is None else label_set.counts(score), score, case)
+            (names[case], x, y, label, None if x is None else label_set.counts(score, label), score, case)
             for case, x, y, label, score in stored
         )
         yield from csv_chunks(("case", "x", "y", "label", "counts", "score", "case_id"), rows)

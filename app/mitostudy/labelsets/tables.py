@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -7,6 +8,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from mitostudy.core import clock
 from mitostudy.core.database import Table
+
+# In a recipe: the labels whose points are kept to be looked at, and are no mitotic figures, such as look-alikes.
+UNCOUNTED = "uncounted_labels"
 
 
 class Origin(StrEnum):
@@ -46,8 +50,14 @@ class LabelSet(Table):
     n_points: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[datetime] = mapped_column(default=clock.now)
 
-    def counts(self, score: float | None) -> bool:
-        return score is None or score >= (self.min_score or 0)
+    @property
+    def uncounted_labels(self) -> Sequence[str]:
+        labels: Sequence[str] = self.recipe.get(UNCOUNTED, ())
+        return labels
+
+    def counts(self, score: float | None, label: str) -> bool:
+        """Whether such a point is a mitotic figure."""
+        return (score is None or score >= (self.min_score or 0)) and label not in self.uncounted_labels
 
 
 class LabelSetCase(Table):
