@@ -113,3 +113,5 @@ class StudyContext:
     efforts: tuple[ReadEffort, ...] = ()
     case_columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By case, then by column."""
+    imported: bool = False
+    """The marks were made with another tool, so nothing of how the study was run is known."""

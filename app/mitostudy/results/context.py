@@ -29,9 +29,12 @@ def _efforts(table: Annotations) -> tuple[ReadEffort, ...]:
 
 def _flow(table: Annotations, efforts: tuple[ReadEffort, ...]) -> Iterator[tuple[str, int]]:
     db, study, raters = table.db, table.study, table.raters.values()
-    yield "Raters invited", len(raters)
-    yield "Raters who consented", sum(rater.consented_at is not None for rater in raters)
-    yield "Raters withdrawn (their finished reads are kept)", sum(rater.withdrawn_at is not None for rater in raters)
+    if study.imported:
+        yield "Raters imported", len(raters)
+    else:
+        yield "Raters invited", len(raters)
+        yield "Raters who consented", sum(rater.consented_at is not None for rater in raters)
+        yield "Raters withdrawn (their finished reads are kept)", sum(one.withdrawn_at is not None for one in raters)
     for phase in study.phases:
         yield f"Raters with a finished read in {phase.name}", len({e.rater for e in efforts if e.phase == phase.name})
     entered = db.scalar(select(func.count()).where(StudyCase.study_id == study.id)) or 0
@@ -71,6 +74,10 @@ def _deviations(table: Annotations) -> Iterator[Deviation]:
 
 def context_of(table: Annotations) -> StudyContext:
     study, raters, efforts = table.study, table.raters.values(), _efforts(table)
+    if study.imported:
+        # Its order, washouts, aids, times and deviations are unknown, so the report must claim none.
+        primary = Settings(study.radius_um, study.min_raters)
+        return StudyContext(study.title, study.notice, primary, tuple(_flow(table, efforts)), imported=True)
     first_phases = {step.arm: f"{step.phase.name} first" for step in study.steps if step.position == 0}
     return StudyContext(
         title=study.title,

@@ -72,6 +72,8 @@ def _material(analysis: Analysis) -> str:
         f"{counted(len(analysis.phases), 'phase')} ({', '.join(analysis.phases)}). A finished read without marks was "
         "a count of zero; any other read was missing."
     )
+    if analysis.study.imported:
+        text += " The marks were made elsewhere and imported: Mitostudy enforced neither blinding nor washout."
     if analysis.study.washouts:
         text += f" The washout lasted {_span([round(own.days, 1) for own in analysis.study.washouts])} days."
     if analysis.labels_not_counted:

@@ -7,6 +7,9 @@ from mitostudy.agreement.results import Analysis, Scoring
 
 
 def role_statement(analysis: Analysis) -> str | None:
+    if analysis.study.imported:
+        kind = "Exploratory analysis" if analysis.role == "exploratory" else "Analysis with the default settings"
+        return f"{kind}. No protocol was laid down here before the marks were made."
     if analysis.role == "exploratory":
         return "Exploratory analysis: its settings are not those that the protocol laid down."
     return "Primary analysis, with the protocol's own settings." if analysis.role else None
