@@ -5,11 +5,10 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.staticfiles import StaticFiles
-from sqlalchemy import select
 from starlette.types import ASGIApp
 
 from mitostudy.accounts import routes as accounts
-from mitostudy.accounts.gate import Db, page_router, public
+from mitostudy.accounts.gate import page_router
 from mitostudy.core import error_responses
 from mitostudy.core.assets import STATIC
 from mitostudy.core.headers import SecurityHeaders
@@ -17,6 +16,7 @@ from mitostudy.core.pages import render
 from mitostudy.detectors import routes as detectors
 from mitostudy.labelsets import routes as labelsets
 from mitostudy.operations import routes as operations
+from mitostudy.operations.request_counts import NotedRequests
 from mitostudy.reading import routes as reading
 from mitostudy.reading.tiles import RaterTiles
 from mitostudy.results import routes as results
@@ -29,13 +29,6 @@ from mitostudy.transfer.imports import routes as imports
 LARGEST_BODY = 4 * 2**20
 
 _own = page_router()
-
-
-@_own.get("/healthz")
-@public
-def health(db: Db) -> dict[str, str]:
-    db.execute(select(1))
-    return {"status": "ok"}
 
 
 @_own.get("/api/docs")
@@ -63,4 +56,4 @@ def create_routes() -> FastAPI:
 
 
 def create_app() -> ASGIApp:
-    return RaterTiles(SecurityHeaders(create_routes()))
+    return RaterTiles(NotedRequests(SecurityHeaders(create_routes())))

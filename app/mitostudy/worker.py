@@ -4,11 +4,11 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NoReturn
 
 from mitostudy.accounts import people
-from mitostudy.core import mail
+from mitostudy.core import chores, logs, mail
 from mitostudy.core.job_runner import JobRunner
 from mitostudy.detectors import jobs as detectors
 from mitostudy.detectors.extra import queues_to_serve
@@ -35,27 +35,24 @@ def send_mail() -> None:
     mail.deliver(LETTERS)
 
 
-def _every(seconds: float, chore: Callable[[], None], stopping: threading.Event) -> None:
-    while not stopping.wait(seconds):
-        try:
-            chore()
-        except Exception:
-            log.exception("A chore of the worker failed, and will be tried again")
-
-
 def run(queues: Sequence[str] = ()) -> NoReturn:
     """Work until told to stop. Jobs that are under way then go back to the queue."""
     queues = queues_to_serve(queues)
+    logs.configure()
     # Jobs give way to other processes, and torch's threads would spin while they wait for the one that had to.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     runner = JobRunner(JOB_KINDS)
-    runner.start(queues)
-    if mail.is_set_up():
-        threading.Thread(target=_every, args=(3, send_mail, stopping), daemon=True).start()
-    _every(3, runner.tend, stopping)
-    runner.leave()
-    # A normal exit would wait for the threads that watch over jobs.
+    # Both ways out are abrupt, since a normal exit would wait for the threads that watch over jobs.
+    try:
+        runner.start(queues)
+        if mail.is_set_up():
+            chores.repeat_in_background(3, send_mail, stopping)
+        chores.repeat(runner.beat_seconds, runner.tend, stopping)
+        runner.leave()
+    except Exception:
+        log.exception("The worker has stopped on an error")
+        os._exit(1)
     os._exit(0)

@@ -25,3 +25,9 @@ def main() -> None:
         sys.exit(error.message)
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        from sqlalchemy.exc import OperationalError
+
+        if not isinstance(error, OperationalError):
+            raise
+        sys.exit(f"The database cannot be used: {str(error.orig).splitlines()[0]}")

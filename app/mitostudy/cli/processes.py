@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import uvicorn
 
+from mitostudy.core import chores, logs
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
 
@@ -63,19 +64,25 @@ def _keep_a_worker(stopping: threading.Event) -> None:
 
 
 def serve(listener: socket.socket, greeting: Sequence[str], *, with_worker: bool) -> None:
+    from mitostudy.operations import request_counts
     from mitostudy.server import create_app
+    from mitostudy.slides.pyramids import open_pyramid
 
-    # No access log: addresses hold invitation and sign-in secrets.
+    logs.configure()
+    # Uvicorn's access log would show addresses, which hold secrets. Whom it trusts as a proxy is FORWARDED_ALLOW_IPS.
     config = uvicorn.Config(
-        create_app(), access_log=False, log_level="warning", server_header=False, timeout_graceful_shutdown=5
+        create_app(), log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5
     )
     stopping = threading.Event()
+    chores.repeat_in_background(5, request_counts.save, stopping)
+    # A file that another process has deleted keeps its room on the disk for as long as this one has it open.
+    chores.repeat_in_background(300, open_pyramid.cache_clear, stopping)
     if with_worker:
         threading.Thread(target=_keep_a_worker, args=(stopping,)).start()
-    print(f"Mitostudy is at {settings().link('/')}", *greeting, sep="\n", flush=True)
+    logs.announce("\n".join([f"Mitostudy is at {settings().link('/')}", *greeting]))
     try:
         uvicorn.Server(config).run([listener])
     except KeyboardInterrupt:
-        print("Stopped.")
+        logs.announce("Stopped.")
     finally:
         stopping.set()
