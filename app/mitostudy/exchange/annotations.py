@@ -156,6 +156,7 @@ class PlaneChange:
     """Moves any points of a table's reads from its plane to another."""
 
     def __init__(self, annotations: Annotations, plane: Plane) -> None:
+        self._is_needed = plane is not annotations.plane
         changes = {}
         for index in dict.fromkeys(read.image for read in annotations.reads):
             image = annotations.images[index]
@@ -169,4 +170,7 @@ class PlaneChange:
         self._by_read = np.array([changes[read.image] for read in annotations.reads], np.float64).reshape(-1, 2, 2)
 
     def __call__(self, points: Points) -> Points:
-        return replace(points, xy=points.xy * self._by_read[points.read, 0] + self._by_read[points.read, 1])
+        if not self._is_needed:
+            return points
+        change = self._by_read[points.read]
+        return replace(points, xy=np.round(points.xy * change[:, 0] + change[:, 1], 6))

@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,10 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitostudy.errors import InputError
+from mitostudy.exchange.columns import (
+    GEOMETRY_COLUMNS,
+    case_numbers,
+    case_points,
+    check_mpp,
+    finished_rows,
+    geometries,
+    one_spelling,
+)
 from mitostudy.exchange.tables import Table, plain_name, read_table
 
-PLAUSIBLE_MPP = (0.02, 20.0)
-MAX_COORDINATE = 1e8
 MAX_READS = 20_000_000
 """Phases × raters × cases. More than this means that a column holds something else than its heading says."""
 
@@ -35,9 +41,8 @@ REQUIRED = {
 LABEL_COLUMNS = {"label": ("class", "category"), "counts": ()}
 OPTIONAL = {
     **LABEL_COLUMNS,
-    "mpp": ("µm/px", "µm per px", "microns per pixel"),
-    "mpp_x": (),
-    "mpp_y": (),
+    **GEOMETRY_COLUMNS,
+    "finished": (),
     "area_mm2": (),
     "condition": (),
     "experience": ("rater experience",),
@@ -188,14 +193,6 @@ def label_counts(label: str) -> bool:
     return plain_name(label) != "phh3only"
 
 
-def check_mpp(mpp: float, where: str) -> None:
-    low, high = PLAUSIBLE_MPP
-    if not low <= mpp <= high:
-        raise InputError(
-            f"{where}: {mpp:g} µm/px is not plausible. Give a value from {low:g} to {high:g}; 40x is about 0.25."
-        )
-
-
 def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     """A sort key that puts “case 2” before “case 10”."""
     parts = re.split(r"([0-9]+)", name.casefold())
@@ -227,6 +224,7 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows.")
     notes: list[str] = []
+    table = finished_rows(table, notes)
     phase = _names(table, "phase", notes) if any(table.texts("phase")) else ["1"] * len(table)
     rater, case = _names(table, "rater", notes), _names(table, "case", notes)
     if crossover := _is_crossover(table.texts("condition"), phase, rater, case):
@@ -236,16 +234,17 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
         raise InputError(f"{table.name} has no phase “{unknown[0]}”. It has: {', '.join(_phase_order(phase))}.")
     if crossover:  # no condition comes first in time, and the order of the rows must not give the change its sign
         phases = [*phases, *sorted(set(phase), key=natural_order)]
-    case_xy = _points(table)
+    cases = _cases(table, case, mpp, notes)
+    case_xy = case_points(table, case, mpp)
     notes += _doubts(table, list(zip(phase, rater, case, strict=True)), case_xy)
     return Marks._from_columns(
         phase,
         rater,
         case,
         case_xy,
-        _one_spelling(table.texts("label"), "label", notes),
+        one_spelling(table.texts("label"), "label", notes),
         table.flags("counts"),
-        _cases(table, case, mpp, notes),
+        cases,
         list(dict.fromkeys(phases)),
         _column_of("rater", rater, "experience", table.texts("experience"), notes),
         notes,
@@ -255,9 +254,10 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
 
 def read_label_set(path: Path) -> LabelSet:
     """Read reference points: columns case, x and y. A row with empty x and y is a case without figures."""
-    table = read_table(path, POINT_COLUMNS, LABEL_COLUMNS)
-    names, case = _encode(_names(table, "case", []))
-    case_xy = _points(table)
+    table = finished_rows(read_table(path, POINT_COLUMNS, {**LABEL_COLUMNS, **GEOMETRY_COLUMNS, "finished": ()}), [])
+    case_names = _names(table, "case", [])
+    names, case = _encode(case_names)
+    case_xy = case_points(table, case_names)
     stated = zip(table.flags("counts"), table.texts("label"), strict=True)
     counts = np.array([label_counts(label) if flag is None else flag for flag, label in stated], bool)
     kept = counts & ~np.isnan(case_xy[:, 0])
@@ -268,21 +268,7 @@ def _names(table: Table, column: str, notes: list[str]) -> Sequence[str]:
     names = table.texts(column)
     if "" in names:
         raise table.error(names.index(""), f"{column} is empty.")
-    return _one_spelling(names, column, notes)
-
-
-def _one_spelling(names: Sequence[str], column: str, notes: list[str]) -> Sequence[str]:
-    """Names that look alike are one, in its commonest spelling: a rater split in two would vote twice."""
-    uses = Counter(names)
-    commonest: dict[str, str] = {}
-    chosen = {}
-    for name in sorted(uses, key=lambda name: (-uses[name], name)):
-        tidy = unicodedata.normalize("NFC", name).replace("\u00a0", " ")
-        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
-        chosen[name] = commonest.setdefault(key, tidy)
-        if chosen[name] != tidy:
-            notes.append(f"The {column} “{name}” was read as “{chosen[name]}”.")
-    return [chosen[name] for name in names]
+    return one_spelling(names, column, notes)
 
 
 def _column_of(
@@ -292,7 +278,7 @@ def _column_of(
     if len(set(cells)) > 2 * len(set(owners)) + 2:
         return {}
     respelt: list[str] = []
-    pairs = {pair for pair in zip(owners, _one_spelling(cells, heading, respelt), strict=True) if pair[1]}
+    pairs = {pair for pair in zip(owners, one_spelling(cells, heading, respelt), strict=True) if pair[1]}
     values = Counter(owner for owner, _ in pairs)
     mixed = sorted(owner for owner, count in values.items() if count > 1)
     if not mixed:
@@ -323,6 +309,8 @@ def _doubts(table: Table, reads: Sequence[tuple[str, str, str]], case_xy: NDArra
             f"Marks that repeat one of the same read exactly: {len(repeats):,}, the first in row "
             f"{table.row_numbers[repeats[0]]}. Each counts as a further mark; remove them if they are copies."
         )
+    if "spot" in table.further:
+        yield "The column “spot” says that raters voted on the same points: these are no independent detections."
     for heading, cells in table.further.items():
         if plain_name(heading) in map(plain_name, POINT_COLUMNS["case"]):
             values = Counter(read for read, _ in {pair for pair in zip(reads, cells, strict=True) if pair[1]})
@@ -333,52 +321,20 @@ def _doubts(table: Table, reads: Sequence[tuple[str, str, str]], case_xy: NDArra
                 )
 
 
-def _points(table: Table) -> NDArray[np.float64]:
-    case_xy = np.column_stack([table.numbers("x"), table.numbers("y")])
-    empty = np.isnan(case_xy)
-    for index in np.flatnonzero(empty[:, 0] != empty[:, 1])[:1]:
-        raise table.error(index, f"{'x' if empty[index, 0] else 'y'} is empty. Give both x and y, or neither.")
-    for index in np.flatnonzero((np.abs(case_xy) > MAX_COORDINATE).any(axis=1))[:1]:
-        raise table.error(index, "x, y = {:g}, {:g} lies outside any slide.".format(*case_xy[index]))
-    marked = case_xy[~empty[:, 0]]
-    if len(marked) >= 10 and np.abs(marked).max() <= 1:
-        raise InputError(
-            f"{table.name}: every x and y is at most 1, like a fraction of the image. Give them in pixels."
-        )
-    return case_xy
-
-
-def _case_numbers(table: Table, case: Sequence[str], column: str) -> dict[str, float]:
-    """A number that belongs to the case, from whichever of its rows give it."""
-    found: dict[str, float] = {}
-    if column in table.columns:
-        for index, (name, value) in enumerate(zip(case, table.numbers(column).tolist(), strict=True)):
-            if math.isnan(value) or found.get(name) == value:
-                continue
-            if column != "area_mm2":
-                check_mpp(value, f"{table.name}, row {table.row_numbers[index]}")
-            elif value <= 0:
-                raise table.error(index, f"area_mm2 is {value:g}; it must be above 0.")
-            if found.setdefault(name, value) != value:
-                raise table.error(index, f"{column} is {value}, but an earlier row of case {name} has {found[name]}.")
-    return found
-
-
 def _cases(table: Table, case: Sequence[str], mpp: float | None, notes: list[str]) -> dict[str, CaseInfo]:
     if mpp is not None:
         check_mpp(mpp, "--mpp")
-    both, in_x, in_y, area = (_case_numbers(table, case, name) for name in ("mpp", "mpp_x", "mpp_y", "area_mm2"))
+    geometry, area = geometries(table, case, mpp), case_numbers(table, case, "area_mm2")
     columns = {heading: _column_of("case", case, heading, cells, notes) for heading, cells in table.further.items()}
     cases = {}
     for name in dict.fromkeys(case):
-        mpp_x, mpp_y = (given.get(name, both.get(name, mpp)) for given in (in_x, in_y))
-        if mpp_x is None or mpp_y is None:
+        if not (resolution := geometry[name].mpp):
             raise InputError(
                 f"{table.name} gives no resolution for case {name}, and distances are taken in µm. "
                 "Give --mpp (µm per pixel; 40x is about 0.25), or a column mpp, or both mpp_x and mpp_y."
             )
         own = {heading: values[name] for heading, values in columns.items() if name in values}
-        cases[name] = CaseInfo(mpp_x, mpp_y, area.get(name), own)
+        cases[name] = CaseInfo(*resolution, area.get(name), own)
     if mpp is not None and (differing := sum((info.mpp_x, info.mpp_y) != (mpp, mpp) for info in cases.values())):
         notes.append(f"The file gives its own resolution for {differing} of the cases; there --mpp was not used.")
     return cases

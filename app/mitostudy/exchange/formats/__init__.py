@@ -18,6 +18,8 @@ from mitostudy.exchange.questions import Answers
 
 MAX_BYTES = 256 * 2**20
 MAX_MARKS = 5_000_000
+MAX_PARTS = 15_000_000
+"""Lists and objects in JSON, or tags in XML. Each takes far more memory than it takes of the file."""
 BATCH = 20_000
 
 
@@ -75,21 +77,24 @@ def read(path: Path, name: str | None = None, answers: Answers | None = None) ->
     past `MAX_BYTES` or `MAX_MARKS`. Any answer may be given unasked:
 
     - `format`: a key of `READABLE`. Asked when boxes could be COCO's or MIDOG's.
-    - `rater`: whose marks these are. Asked of an EXACT study file that names several people. Elsewhere it names
+    - `rater`: whose marks these are. Asked of an EXACT study file that does not settle it. Elsewhere it names
       the reads that have no rater, as `phase` and `case` do for theirs.
     - `unmarked`: `negative` gives an empty read to each image that is listed without marks. Default: `unlabelled`.
     - `votes`: `agreed` gives one point a SlideRunner spot, in its agreed class and with no rater, as a label set
       needs. Default: `each`, a point for each person's vote.
+    - `shapes`: `skip` leaves out boxes, lines and outlines where the tool has points too. Default: `centres`.
 
     NDPA comes back in `Plane.GLASS`. To leave that plane, give its image a geometry with the NDPI's `mpp`,
     `slide_size` and `glass_offset_nm`.
     """
-    return import_module(f"{__name__}.reading").read(path, name or path.name, answers or {})[1]  # type: ignore[no-any-return]
+    return read_with_format(path, name, answers)[1]
 
 
 def read_with_format(path: Path, name: str | None = None, answers: Answers | None = None) -> tuple[Format, Annotations]:
     """As `read`, and also the format that the file turned out to have."""
-    return import_module(f"{__name__}.reading").read(path, name or path.name, answers or {})  # type: ignore[no-any-return]
+    from mitostudy.exchange.formats import reading
+
+    return reading.read(path, name or path.name, answers or {})
 
 
 def write(
