@@ -3,8 +3,9 @@
 import hashlib
 import secrets
 from datetime import timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, and_, select, update
+from sqlalchemy import ColumnElement, and_, delete, select, update
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.tables import Credential, CredentialKind, Person
@@ -12,11 +13,11 @@ from mitostudy.core import clock
 from mitostudy.core.settings import settings
 
 LIFETIMES = {
-    CredentialKind.SESSION: timedelta(days=14),
-    CredentialKind.API_TOKEN: timedelta(days=365),
+    CredentialKind.API_TOKEN: timedelta(days=90),
     CredentialKind.PASSWORD_LINK: timedelta(days=3),
     CredentialKind.FIRST_ADMIN_LINK: timedelta(days=3),
     CredentialKind.DEMO_LINK: timedelta(days=90),
+    CredentialKind.KNOWN_BROWSER: timedelta(days=180),
 }
 LINKS = (CredentialKind.PASSWORD_LINK, CredentialKind.FIRST_ADMIN_LINK, CredentialKind.DEMO_LINK)
 
@@ -30,29 +31,47 @@ def hashed(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def issue(db: Session, person: Person | None, kind: CredentialKind) -> str:
+def lifetime_of(kind: CredentialKind) -> timedelta:
+    return timedelta(hours=settings().sign_in_hours) if kind is CredentialKind.SESSION else LIFETIMES[kind]
+
+
+def issue(
+    db: Session, person: Person | None, kind: CredentialKind, lifetime: timedelta | None = None, **columns: Any
+) -> str:
     secret = new_secret()
-    expires_at = clock.now() + LIFETIMES[kind]
-    db.add(Credential(person_id=person and person.id, kind=kind, hash=hashed(secret), expires_at=expires_at))
+    expires_at = clock.now() + (lifetime or lifetime_of(kind))
+    db.add(Credential(person_id=person and person.id, kind=kind, hash=hashed(secret), expires_at=expires_at, **columns))
     return secret
 
 
-def issue_link(db: Session, person: Person | None, kind: CredentialKind) -> str:
-    return settings().link(f"/enter/{issue(db, person, kind)}")
+def issue_link(db: Session, person: Person | None, kind: CredentialKind, shown_to_id: int | None = None) -> str:
+    return settings().link(f"/enter/{issue(db, person, kind, shown_to_id=shown_to_id)}")
+
+
+def is_live() -> ColumnElement[bool]:
+    return and_(Credential.revoked_at.is_(None), Credential.expires_at > clock.now())
 
 
 def is_valid(secret: str, *kinds: CredentialKind) -> ColumnElement[bool]:
-    return and_(
-        Credential.hash == hashed(secret),
-        Credential.kind.in_(kinds),
-        Credential.revoked_at.is_(None),
-        Credential.expires_at > clock.now(),
-    )
+    return and_(Credential.hash == hashed(secret), Credential.kind.in_(kinds), is_live())
+
+
+def with_holder(db: Session, secret: str, kind: CredentialKind) -> tuple[Credential, Person] | tuple[None, None]:
+    """Disabling revokes a person's credentials, but one may have been issued at the same moment."""
+    held = select(Credential, Person).join(Person).where(is_valid(secret, kind), Person.disabled_at.is_(None))
+    row = db.execute(held).first()
+    return (row[0], row[1]) if row else (None, None)
 
 
 def holder(db: Session, secret: str, kind: CredentialKind) -> Person | None:
-    return db.scalar(select(Person).join(Credential).where(is_valid(secret, kind)))
+    return with_holder(db, secret, kind)[1]
 
 
 def revoke(db: Session, *which: ColumnElement[bool]) -> None:
     db.execute(update(Credential).where(Credential.revoked_at.is_(None), *which).values(revoked_at=clock.now()))
+
+
+def forget_ended(db: Session) -> None:
+    """A sign-in's row says where a person was, which nobody needs once it has ended."""
+    ended = select(Credential.id).where(~is_live()).with_for_update(skip_locked=True)
+    db.execute(delete(Credential).where(Credential.id.in_(ended)), execution_options={"synchronize_session": False})

@@ -6,7 +6,9 @@ Routes are declared on `page_router()` or `api_router()`, and are closed to stra
 import functools
 import hmac
 import inspect
+import time
 from collections.abc import Callable, Coroutine
+from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -14,15 +16,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from sqlalchemy.orm import Session
+from starlette.types import Message
 
 from mitostudy.accounts import credentials, people
-from mitostudy.accounts.tables import CredentialKind, Person
+from mitostudy.accounts.tables import Credential, CredentialKind, Person
 from mitostudy.core import database
 from mitostudy.core.error_responses import ErrorBody
 from mitostudy.core.errors import Forbidden, SignedOut
 from mitostudy.core.settings import settings
 
 COOKIE = "mitostudy_session"
+RECHECK_S = 2
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -38,15 +42,39 @@ def _csrf_token(cookie: str) -> str:
     return credentials.hashed(f"csrf {cookie}")
 
 
+def keep_in_browser(response: Response, name: str, value: str, lifetime: timedelta, path: str = "/") -> None:
+    seconds, secure = int(lifetime.total_seconds()), settings().is_https
+    response.set_cookie(name, value, max_age=seconds, path=path, httponly=True, samesite="lax", secure=secure)
+
+
 def set_cookie(response: Response, secret: str) -> None:
-    lifetime = int(credentials.LIFETIMES[CredentialKind.SESSION].total_seconds())
-    secure = settings().link("").startswith("https:")
-    response.set_cookie(COOKIE, secret, max_age=lifetime, httponly=True, samesite="lax", secure=secure)
+    keep_in_browser(response, COOKIE, secret, credentials.lifetime_of(CredentialKind.SESSION))
 
 
-def _holder(secret: str, kind: CredentialKind) -> Person | None:
+def _with_holder(secret: str, kind: CredentialKind) -> tuple[Credential, Person] | tuple[None, None]:
     with database.transaction(writes=False) as db:
-        return credentials.holder(db, secret, kind)
+        return credentials.with_holder(db, secret, kind)
+
+
+def _cut_off_once_revoked(request: Request, secret: str, kind: CredentialKind) -> None:
+    """One request can send a file for an hour. It ends as if the connection had dropped."""
+    receive, checked_at = request.receive, time.monotonic()
+
+    async def receive_while_valid() -> Message:
+        nonlocal checked_at
+        message = await receive()
+        if time.monotonic() - checked_at >= RECHECK_S:
+            if (await run_in_threadpool(_with_holder, secret, kind))[1] is None:
+                return {"type": "http.disconnect"}
+            checked_at = time.monotonic()
+        return message
+
+    request._receive = receive_while_valid
+
+
+def _refuse_read_only(request: Request) -> None:
+    if request.state.credential and request.state.credential.read_only:
+        raise Forbidden("This API token is read-only.", code="read_only")
 
 
 async def _check_csrf(request: Request) -> None:
@@ -58,22 +86,24 @@ async def _check_csrf(request: Request) -> None:
 
 
 async def admit(request: Request, *, is_public: bool = False) -> str | None:
-    """Set `request.state.person` and `.csrf`, or refuse. Returns the cookie to set, if the visitor has none."""
+    """Set `request.state.person`, `.credential` and `.csrf`, or refuse. Returns a cookie for a visitor with none."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     by_token = scheme.lower() == "bearer"
     cookie = request.cookies.get(COOKIE)
     # A stranger gets a cookie too, one that stands for nobody, for the sign-in form's token to hang on.
     fresh = None if cookie or by_token else credentials.new_secret()
     request.state.csrf = _csrf_token(cookie or fresh or credentials.new_secret())
-    request.state.person = None
-    if by_token:
-        request.state.person = await run_in_threadpool(_holder, token.strip(), CredentialKind.API_TOKEN)
-    elif cookie:
-        request.state.person = await run_in_threadpool(_holder, cookie, CredentialKind.SESSION)
-    if request.state.person is None and not is_public:
-        raise SignedOut("The API token is wrong or has expired." if by_token else "Sign in first.")
-    if request.method not in _SAFE_METHODS and not (by_token and request.state.person):
-        await _check_csrf(request)
+    secret, kind = (token.strip(), CredentialKind.API_TOKEN) if by_token else (cookie or "", CredentialKind.SESSION)
+    credential, person = await run_in_threadpool(_with_holder, secret, kind) if secret else (None, None)
+    request.state.credential, request.state.person = credential, person
+    if person is None and not is_public:
+        raise SignedOut("The API token is wrong, revoked or expired." if by_token else "Sign in first.")
+    if request.method not in _SAFE_METHODS:
+        _refuse_read_only(request)
+        if person:
+            _cut_off_once_revoked(request, secret, kind)
+        if not (by_token and person):
+            await _check_csrf(request)
     return fresh
 
 
@@ -126,13 +156,23 @@ async def _session(request: Request) -> Session:
     return database.session(writes=request.method not in _SAFE_METHODS)
 
 
-async def _writing_session() -> Session:
+async def _writing_session(request: Request) -> Session:
+    # A GET of the API writes only its audit entry. That of a rater's page begins a read.
+    if not request.url.path.startswith("/api/v1/"):
+        _refuse_read_only(request)
     return database.session(writes=True)
 
 
 async def _person(request: Request) -> Person:
     person: Person = request.state.person
     return person
+
+
+async def _sign_in(request: Request) -> Credential:
+    credential: Credential = request.state.credential
+    if credential.kind is not CredentialKind.SESSION:
+        raise Forbidden("An API token cannot do this. Sign in, and use your account page.")
+    return credential
 
 
 async def _organiser(person: Annotated[Person, Depends(_person)]) -> Person:
@@ -149,5 +189,7 @@ async def _admin(person: Annotated[Person, Depends(_person)]) -> Person:
 Db = Annotated[Session, Depends(_session)]
 WritingDb = Annotated[Session, Depends(_writing_session)]
 Me = Annotated[Person, Depends(_person)]
+# For what makes or changes a way into the account: a token must not lead to anything that outlasts or outranks it.
+SignIn = Annotated[Credential, Depends(_sign_in)]
 Organiser = Annotated[Person, Depends(_organiser)]
 Admin = Annotated[Person, Depends(_admin)]

@@ -1,11 +1,19 @@
 """The operator's commands on accounts."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mitostudy.cli.serving import Data, open_data
 from mitostudy.errors import InputError
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+    from mitostudy.accounts.tables import Person
 
 commands = typer.Typer()
 
@@ -30,9 +38,8 @@ def invite(
     print(link)
 
 
-@commands.command()
-def token(email: str, data: Data = None) -> None:
-    """Print a new API token for a person."""
+@contextmanager
+def _account(email: str, data: Path | None) -> Iterator[tuple["Session", "Person"]]:
     from mitostudy.accounts import people
     from mitostudy.core.database import transaction
     from mitostudy.core.settings import settings
@@ -42,5 +49,40 @@ def token(email: str, data: Data = None) -> None:
         person = people.by_email(db, email)
         if person is None:
             raise InputError(f"There is no account for {email} in {settings().data}. Check --data, or invite them.")
-        secret = people.api_token(db, None, person)
+        yield db, person
+
+
+@commands.command()
+def token(
+    email: str,
+    days: Annotated[int | None, typer.Option(help="How long it lasts: 90 days unless given, 365 at most.")] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="It can read and export, but change nothing.")] = False,
+    name: Annotated[str, typer.Option(help="What it is for, as the account page lists it.")] = "From the operator",
+    data: Data = None,
+) -> None:
+    """Print a new API token for a person."""
+    from mitostudy.accounts import tokens
+
+    with _account(email, data) as (db, person):
+        secret = tokens.make(db, None, person, name, tokens.USUAL_DAYS if days is None else days, read_only=read_only)
     print(secret)
+
+
+@commands.command()
+def disable(email: str, data: Data = None) -> None:
+    """Shut a person out: end their sign-ins, tokens and links, and let them in no more."""
+    from mitostudy.accounts import people
+
+    with _account(email, data) as (db, person):
+        people.disable(db, None, person)
+    print(f"{person.email} is disabled.")
+
+
+@commands.command()
+def enable(email: str, data: Data = None) -> None:
+    """Let a person who was disabled sign in again."""
+    from mitostudy.accounts import people
+
+    with _account(email, data) as (db, person):
+        people.enable(db, None, person)
+    print(f"{person.email} can sign in again.")

@@ -1,17 +1,33 @@
 """The security headers on every response."""
 
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mitostudy.core.csp import POLICY
+from mitostudy.core.settings import LOOPBACK, settings
 
 _ALWAYS = {
     b"content-security-policy": POLICY.encode(),
     b"x-content-type-options": b"nosniff",
     b"referrer-policy": b"no-referrer",
     b"cross-origin-resource-policy": b"same-origin",
+    b"permissions-policy": b"camera=(), microphone=(), geolocation=()",
 }
 _FOR_PAGES = _ALWAYS | {b"cache-control": b"no-store"}
 _FOR_ASSETS = _ALWAYS | {b"cache-control": b"no-cache"}
+
+
+def _for_https(status: int, headers: MutableHeaders) -> None:
+    url = settings().public_url
+    # A browser would hold every port of this machine to HTTPS for a year.
+    if url and url.host not in LOOPBACK:
+        headers.setdefault("strict-transport-security", "max-age=31536000")
+    headers.setdefault("cross-origin-opener-policy", "same-origin")
+    # Libraries build these from the request as the proxy passed it on: a new upload's address, and a slash too many.
+    if status in (201, 307) and (place := urlsplit(headers.get("location", ""))).netloc:
+        headers["location"] = settings().link(place._replace(scheme="", netloc="").geturl())
 
 
 class SecurityHeaders:
@@ -27,6 +43,8 @@ class SecurityHeaders:
             if message["type"] == "http.response.start":
                 present = {name for name, _ in message["headers"]}
                 message["headers"] = [*message["headers"], *(h for h in defaults.items() if h[0] not in present)]
+                if settings().is_https:
+                    _for_https(message["status"], MutableHeaders(scope=message))
             await send(message)
 
         await self.app(scope, receive, send_with_headers)

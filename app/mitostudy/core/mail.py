@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime
 from urllib.parse import unquote
@@ -75,8 +76,16 @@ def failures(db: Session, subject_ids: Collection[int], *, other_than: str) -> d
 def _message(mail: Mail, letter: Letter) -> EmailMessage:
     message = EmailMessage()
     message["From"] = settings().mail_from
-    message["To"] = letter.to
-    message["Subject"] = " ".join(letter.subject.split())
+    # EmailMessage would decode a "=?utf-8?q?...?=" in what a user typed, line breaks and all.
+    if "=?" in letter.to:
+        message["To"] = "undisclosed-recipients:;"
+    else:
+        message["To"] = letter.to
+    subject = " ".join(letter.subject.split())
+    if "=?" in subject:
+        message.set_raw("Subject", Header(subject, "utf-8", header_name="Subject").encode())
+    else:
+        message["Subject"] = subject
     message["Date"] = format_datetime(clock.now())
     # The same at every attempt, so that a mailbox can drop a copy sent just before a crash.
     identity = hashlib.sha256(f"{settings().link('')} {mail.id} {mail.occasion} {letter.to}".encode()).hexdigest()
@@ -88,7 +97,7 @@ def _message(mail: Mail, letter: Letter) -> EmailMessage:
     return message
 
 
-def _send(message: EmailMessage) -> None:
+def _send(message: EmailMessage, to: str) -> None:
     url = settings().smtp_url
     assert url is not None and url.host is not None
     tls = ssl.create_default_context()
@@ -101,7 +110,7 @@ def _send(message: EmailMessage) -> None:
             server.starttls(context=tls)
         if url.username:
             server.login(unquote(url.username), unquote(url.password or ""))
-        server.send_message(message)
+        server.send_message(message, to_addrs=[to])
 
 
 def deliver(composers: Mapping[str, Composer]) -> None:
@@ -119,10 +128,11 @@ def deliver(composers: Mapping[str, Composer]) -> None:
         if letter is None:
             continue
         try:
-            _send(_message(mail, letter))
+            _send(_message(mail, letter), letter.to)
         except OSError as error:
-            log.warning("Mail %d was not sent: %s", mail.id, error)
-            mail.error = str(error)
+            # A refusal names the recipient, who belongs neither in the log nor in the outbox.
+            mail.error = str(error).replace(letter.to, "the recipient")
+            log.warning("Mail %d was not sent: %s", mail.id, mail.error)
         else:
             mail.due_at, mail.sent_at, mail.error = None, clock.now(), None
         with transaction() as db:
