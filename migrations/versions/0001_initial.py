@@ -375,6 +375,32 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("phase_id", "position", name=op.f("pk_label")),
     )
     op.create_table(
+        "mark_import",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("files", sa.JSON(), nullable=False),
+        sa.Column("contents", sa.Text(), nullable=True),
+        sa.Column("choices", sa.JSON(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("done_at", sa.DateTime(), nullable=True),
+        sa.Column("plan", sa.JSON(), nullable=True),
+        sa.Column("label_set_id", sa.Integer(), nullable=True),
+        sa.Column("study_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["label_set_id"], ["label_set.id"], name=op.f("fk_mark_import_label_set_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_mark_import_owner_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_mark_import_study_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_mark_import")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_mark_import_digest"), "mark_import", ["digest"], unique=False)
+    op.create_index(op.f("ix_mark_import_label_set_id"), "mark_import", ["label_set_id"], unique=False)
+    op.create_index(op.f("ix_mark_import_owner_id"), "mark_import", ["owner_id"], unique=False)
+    op.create_index(op.f("ix_mark_import_study_id"), "mark_import", ["study_id"], unique=False)
+    op.create_table(
         "model",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("owner_id", sa.Integer(), nullable=False),
