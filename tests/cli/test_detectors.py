@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,8 @@ from mitostudy.detection import runs
 from mitostudy.detection.files import CaseFiles
 from mitostudy.detection.record import read_record
 from mitostudy.imaging.region import Region
+from support.cases import make_cases
+from support.models import label_set
 
 BRIEFLY = ["--patches", 2, "--patch-size", 64, "--set", "batch_size=2", "--set", f"mpp={MPP}", "--device", "cpu"]
 
@@ -71,6 +74,26 @@ def test_train_keeps_to_the_tables_split_and_says_what_it_left_out(mitostudy, tm
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["m"]
     record = read_record(tmp_path / "new/m")
     assert (record.architecture, record.patches, record.has_seen("other", "Pc1")) == ("fcos-resnet18", 2, "patient")
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+def test_train_and_experiment_take_a_dataset_bundle_as_it_is(organiser, mitostudy):
+    cases = make_cases(organiser.person, 3, size=(128, 128))
+    for name, point in (("one", (40, 40)), ("other", (80, 80))):
+        made = label_set(organiser.person, name, {case.id: [point] for case in cases})
+        Path(f"{name}.zip").write_bytes(organiser.get(f"/api/v1/label-sets/{made}/bundle").content)
+
+    printed, code = mitostudy("train", "one.zip", "--arch", "di-fcos", "--out", "model", "--json", *BRIEFLY)
+    assert not code, code
+    in_split = sorted(name for part in json.loads(printed.out)["split"].values() for name in part)
+    assert in_split == [f"case-{case.id:04}" for case in cases]
+
+    shutil.unpack_archive("one.zip", "unpacked")
+    command = ["experiment", "unpacked", "--study-cases", "other.zip", "--arch", "fcos-resnet18", "--splits", 1]
+    printed, code = mitostudy(*command, "--out", "results", "--json", *BRIEFLY)
+    assert not code, code
+    assert [cell["scored_on"] for cell in json.loads(printed.out)["table"]] == ["unpacked", "other"]
+    assert "--marks" in mitostudy("train", "cases.csv", "--out", "model")[1]
 
 
 def test_detect_gives_points_in_the_image_above_the_threshold(mitostudy):

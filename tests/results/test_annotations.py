@@ -8,21 +8,21 @@ import pytest
 from mitostudy.cli import main
 from mitostudy.core.database import transaction
 from mitostudy.slides.tables import Case
-from results.hand_worked import HE, PHH3, both_phases, first_phase, frozen, result_of
+from results.hand_worked import HE, PHH3, both_phases, frozen, result_of
 from support.cases import make_cases
-from support.studies import REASON, add, make_study, relabel, remove
+from support.studies import make_study
 
 on_both_databases = pytest.mark.parametrize("database_kind", ["sqlite", "postgresql"])
 
 
 def exported(study):
-    return study.organiser.ok("GET", f"{study.api}/annotations")["items"]
+    return csv.DictReader(io.StringIO(study.organiser.get(f"{study.api}/annotations?format=csv").text))
 
 
 @pytest.fixture
 def analyze_export(tmp_path, monkeypatch, capsys):
-    def run(study, *arguments):
-        (tmp_path / "marks.csv").write_bytes(study.organiser.get(f"{study.api}/annotations?format=csv").content)
+    def run(study, *arguments, query="format=csv"):
+        (tmp_path / "marks.csv").write_bytes(study.organiser.get(f"{study.api}/annotations?{query}").content)
         monkeypatch.setattr(sys, "argv", ["mitostudy", "analyze", str(tmp_path / "marks.csv"), "--json", *arguments])
         with pytest.raises(SystemExit) as ended:
             main()
@@ -37,49 +37,8 @@ def figures(result):
 
 
 @on_both_databases
-def test_only_finished_reads_are_exported_and_one_without_marks_is_an_empty_row(organiser):
-    study = make_study(organiser, cases=1, raters=5)
-    reads = [rater.to_do()[0] for rater in study.raters]
-    marking, empty, unfinished, unreadable, withdrawn = study.raters
-    for rater, read in zip(study.raters, reads, strict=True):
-        rater.open(read)
-        rater.save(read, add(10.5, 20.25, mark_id="kept"), add(200, 200, mark_id="gone"), remove("gone"))
-    empty.save(reads[1], remove("kept"))
-    marking.finish(reads[0]), empty.finish(reads[1]), withdrawn.finish(reads[4])
-    unreadable.finish(reads[3], unreadable=True)
-    organiser.ok("POST", f"{withdrawn.api}/withdraw", REASON)
-    marking.finish_phase()
-    marking.post(f"{reads[0]}/events", json={"events": [add(300, 300), relabel("kept", 0)]})
-
-    assert organiser.ok("GET", f"{marking.api}/late-changes")["items"]
-    assert unfinished.marks(reads[2])
-    rows = [(row["rater"], row["x"], row["y"], row["label"], row["counts"]) for row in exported(study)]
-    mark = (10.5, 20.25, "Mitotic figure", True)
-    assert rows == [("R01", *mark), ("R02", None, None, None, None), ("R05", *mark)]
-
-
-def test_an_export_leaves_out_excluded_cases_and_people_and_is_audited(organiser):
-    study = first_phase(organiser, margin=True)
-    organiser.ok("POST", f"{study.api}/cases/{study.cases[1].id}/exclude", REASON)
-    response = organiser.get(f"{study.api}/annotations?format=csv")
-
-    rows = list(csv.DictReader(io.StringIO(response.text)))
-    assert {row["case"] for row in rows} == {"Alpha"}
-    assert (rows[0]["x"], float(rows[0]["slide_x"])) == ("100.0", 100 + study.cases[0].slide_x)
-    assert "example.org" not in response.text and "Secretpatient" not in response.text
-    assert "attachment" in response.headers["content-disposition"]
-    assert organiser.ok("GET", f"{study.api}/audit")["items"][-1]["action"] == "annotations exported"
-
-
-def test_a_study_without_reads_exports_an_empty_table(organiser):
-    study = make_study(organiser, cases=0, raters=0, launch=False)
-    assert exported(study) == []
-    assert organiser.get(f"{study.api}/annotations?format=csv").text.startswith("phase,rater,case,x,y,")
-
-
-@on_both_databases
 def test_the_workers_figures_are_those_of_analyze_on_the_export(organiser, time, analyze_export, tmp_path):
-    study = both_phases(organiser, time)
+    study = both_phases(organiser, time, margin=True)
     label_set = frozen(study, "reference", phase=PHH3)
     (tmp_path / "reference.csv").write_bytes(organiser.get(f"/api/v1/label-sets/{label_set['id']}/points.csv").content)
 
@@ -90,6 +49,8 @@ def test_the_workers_figures_are_those_of_analyze_on_the_export(organiser, time,
         }
 
     assert without_case_groups(result_of(study)) == without_case_groups(analyze_export(study))
+    for query in ("format=xlsx&plane=um", "format=csv&plane=slide&unfinished=true"):
+        assert analyze_export(study, query=query)["input_digest"] == result_of(study)["input_digest"]
     varied = result_of(study, radius_um=5, min_raters=1, labels=["PHH3 only"], cutoff=3, label_set_id=label_set["id"])
     arguments = ["--radius=5", "--min-raters=1", "--label=PHH3 only", "--cutoff=3"]
     by_hand = analyze_export(study, *arguments, f"--reference={tmp_path / 'reference.csv'}")
@@ -124,6 +85,6 @@ def test_a_crossover_is_analysed_by_condition(organiser, time):
     assert {name: phase["n_raters"] for name, phase in result["phases"].items()} == {HE: 4, PHH3: 4}
     assert set(result["comparisons"][0]["change_by_arm"]) == {f"{HE} first", f"{PHH3} first"}
     assert result["study"]["fixed_order"] is False
-    read_second = {(row["rater"], row["phase"]) for row in exported(study) if row["period"] == 2}
+    read_second = {(row["rater"], row["phase"]) for row in exported(study) if row["period"] == "2"}
     assert {(own["rater"], own["before_phase"]) for own in result["study"]["washouts"]} == read_second
     assert {phase for _, phase in read_second} == {HE, PHH3}

@@ -18,7 +18,7 @@ def expected(world):
             RESULTS + page
             for page in ("", "/{analysis_id}", "/{analysis_id}/gallery", "/{analysis_id}/cases/{case_id}")
         ),
-        *(STUDY + part for part in ("/annotations", "/analyses", "/sharing")),
+        *(STUDY + part for part in ("/analyses", "/sharing")),
         *(ANALYSIS + part for part in ("", "/files", "/clusters", "/cases/{case_id}")),
         *(LABEL_SET + page for page in ("", "/cases/{case_id}")),
         *(f"/api/v1{LABEL_SET}{part}" for part in ("", "/cases", "/points", "/points.csv")),

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mitostudy.detection.bundles import is_bundle
 from mitostudy.detection.installation import MISSING, is_installed
 from mitostudy.detection.settings import ARCHITECTURES, LIMITS, MIN_SCORE, RECIPES, TrainingSettings, find_architecture
 from mitostudy.errors import InputError
@@ -34,7 +35,9 @@ def _option(setting: str, *names: str) -> Any:
     return typer.Option(*names, help=f"{LIMITS[setting].title}. {LIMITS[setting].help}")
 
 
-CasesFile = Annotated[Path, typer.Argument(metavar="CASES", help="CSV or xlsx: case, he; and phh3, mpp, patient.")]
+CasesFile = Annotated[
+    Path, typer.Argument(metavar="CASES", help="A dataset bundle, or CSV or xlsx: case, he; and phh3, mpp, patient.")
+]
 Mpp = Annotated[float | None, typer.Option(help="µm per pixel, in place of the files', where the table gives none.")]
 Aligned = Annotated[bool, typer.Option("--aligned", help="The PHH3 is registered to the H&E already.")]
 Recipe = Annotated[str, typer.Option(help=f"The settings to start from: {', '.join(RECIPES)}.")]
@@ -54,8 +57,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")
 @commands.command()
 def train(
     cases_file: CasesFile,
-    marks: Annotated[Path, typer.Option(help="The mitotic figures: case, x, y.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model's file, such as model.safetensors.")],
+    marks: Annotated[Path | None, typer.Option(help="The mitotic figures: case, x, y. Default: a bundle's.")] = None,
     arch: Annotated[str, typer.Option(help=f"One of {', '.join(ARCHITECTURES)}.")] = "fcos-resnet18",
     recipe: Recipe = "paper",
     patches: Patches = None,
@@ -76,22 +79,23 @@ def train(
     settings = _settings(recipe, others, patches=patches, patch_size=patch_size, seed=seed)
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name the model's file.")
+    marks = marks or _own_labels(cases_file)
 
     from mitostudy.detection import files, splits, training
     from mitostudy.detection.devices import choose_device
     from mitostudy.detection.model import load_model
 
-    listed = files.read_cases(cases_file, mpp, aligned=aligned)
-    labels = _labels(marks, listed)
-    listed = [case for case in listed if case.name in labels]
-    patients = {case.name: case.patient for case in listed}
-    split = files.stated_split(listed) or splits.split_cases(
-        patients, labels, seed=settings.seed, test_share=test_share
-    )
-    if choose_device(device).type == "cpu" and settings.patches == RECIPES["paper"].patches:
-        _say("The paper's recipe takes days on a CPU. --recipe cpu takes minutes.")
-    checkpoints = out.with_name(f"{out.name}.checkpoint")
     with ExitStack() as closing:
+        listed = files.read_cases(files.cases_table(cases_file, closing), mpp, aligned=aligned)
+        labels = _labels(marks, listed)
+        listed = [case for case in listed if case.name in labels]
+        patients = {case.name: case.patient for case in listed}
+        split = files.stated_split(listed) or splits.split_cases(
+            patients, labels, seed=settings.seed, test_share=test_share
+        )
+        if choose_device(device).type == "cpu" and settings.patches == RECIPES["paper"].patches:
+            _say("The paper's recipe takes days on a CPU. --recipe cpu takes minutes.")
+        checkpoints = out.with_name(f"{out.name}.checkpoint")
         model = training.train(
             [case.open(closing, with_phh3=architecture.needs_phh3) for case in listed],
             labels,
@@ -170,8 +174,10 @@ def detect(
 @commands.command()
 def experiment(
     cases_file: CasesFile,
-    marks: Annotated[list[Path], typer.Option(help="A label set: case, x, y. Repeat it for more.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the models, the tables and the figure.")],
+    marks: Annotated[
+        list[Path] | None, typer.Option(help="A label set: a bundle, or case, x, y. Repeat it for more.")
+    ] = None,
     arch: Annotated[list[str] | None, typer.Option(help="Repeat it for more. Default: all three.")] = None,
     splits: Annotated[int, typer.Option(help="How many random 70/15/15 splits.")] = 5,
     study_cases: Annotated[Path | None, typer.Option(help="The cases of a separate study, as in CASES.")] = None,
@@ -190,25 +196,30 @@ def experiment(
     """Compare architectures and label sets by AP. After an interruption, the same command goes on where it was."""
     _prepare()
     settings = _settings(recipe, others, patches=patches, patch_size=patch_size, seed=seed)
+    marks = marks or [_own_labels(cases_file)]
+    if study_cases and is_bundle(study_cases):
+        study_marks = study_marks or study_cases
     if (study_cases is None) != (study_marks is None):
         raise InputError("Give both --study-cases and --study-marks, or neither.")
-    if len({path.stem for path in marks}) < len(marks):
-        raise InputError("A label set goes by its file's name, so these names must differ.")
 
     from mitostudy.detection import experiment, files, runs, summary
     from mitostudy.detection.pixels import check_cases
     from mitostudy.detection.pretrained import find_weights
 
-    listed = files.read_cases(cases_file, mpp, aligned=aligned)
-    label_sets = {path.stem: _labels(path, listed) for path in marks}
-    listed = [case for case in listed if all(case.name in labels for labels in label_sets.values())]
-    patients = {case.name: case.patient for case in listed}
-    plan = experiment.plan_experiment(patients, label_sets, arch or list(ARCHITECTURES), settings, splits)
-    architectures = [ARCHITECTURES[name] for name in plan.architectures]
-    in_study = files.read_cases(study_cases, mpp, aligned=aligned) if study_cases else []
+    if len(set(map(files.label_set_name, marks))) < len(marks):
+        raise InputError("A label set goes by its file's name, so these names must differ.")
 
     results = []
     with ExitStack() as closing:
+        listed, in_study = (
+            files.read_cases(files.cases_table(path, closing), mpp, aligned=aligned) if path else []
+            for path in (cases_file, study_cases)
+        )
+        label_sets = {files.label_set_name(path): _labels(path, listed) for path in marks}
+        listed = [case for case in listed if all(case.name in labels for labels in label_sets.values())]
+        patients = {case.name: case.patient for case in listed}
+        plan = experiment.plan_experiment(patients, label_sets, arch or list(ARCHITECTURES), settings, splits)
+        architectures = [ARCHITECTURES[name] for name in plan.architectures]
         with_phh3 = any(architecture.needs_phh3 for architecture in architectures)
         cases, study = ([case.open(closing, with_phh3=with_phh3) for case in part] for part in (listed, in_study))
         references = files.read_references(study_marks, study) if study_marks else []
@@ -268,6 +279,12 @@ def _settings(recipe: str, others: Sequence[str] | None, **named: int | None) ->
                 f"{name} is “{value}”, which is not a {'whole ' * bool(LIMITS[name].step)}number."
             ) from None
     return replace(RECIPES[recipe], **changes)
+
+
+def _own_labels(cases_file: Path) -> Path:
+    if not is_bundle(cases_file):
+        raise InputError(f"{cases_file} is no dataset bundle, so give the labels with --marks.")
+    return cases_file
 
 
 def _labels(path: Path, cases: Sequence["CaseFiles"]) -> "Labels":

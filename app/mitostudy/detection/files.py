@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mitostudy.detection import bundles
 from mitostudy.detection.cases import Case, Labels
 from mitostudy.detection.experiment import Reference
 from mitostudy.detection.references import study_references
@@ -96,6 +97,11 @@ def _open(path: Path) -> Slide:
         raise InputError(f"{path}: {error.message}") from error
 
 
+def cases_table(path: Path, closing: ExitStack) -> Path:
+    """The table that this is, or that of a dataset bundle. Its images are there until `closing` ends."""
+    return closing.enter_context(bundles.opened(path)) / bundles.CASES if bundles.is_bundle(path) else path
+
+
 def read_cases(path: Path, mpp: float | None = None, *, aligned: bool = False) -> list[CaseFiles]:
     """A table with a row for each case. Paths start from its folder. `mpp` and `aligned` fill its empty cells."""
     table = read_table(path, CASE_COLUMNS, OPTIONAL_COLUMNS)
@@ -144,7 +150,10 @@ def stated_split(cases: Sequence[CaseFiles]) -> Split | None:
 
 
 def read_labels(path: Path, cases: Sequence[str]) -> tuple[Labels, list[str]]:
-    """The marks of these cases, and notes on what was left out."""
+    """The marks of these cases, from a table or a dataset bundle, and notes on what was left out."""
+    if bundles.is_bundle(path):
+        with bundles.opened(path, only=bundles.LABELS) as folder:
+            return _match_names(read_label_set(folder / bundles.LABELS).points, cases, path.name)
     table = read_table(path, POINT_COLUMNS, {column: REQUIRED[column] for column in ("phase", "rater")})
     reads = set(zip(table.texts("case"), table.texts("phase"), table.texts("rater"), strict=True))
     if len(reads) > len(set(table.texts("case"))):
@@ -156,7 +165,9 @@ def read_labels(path: Path, cases: Sequence[str]) -> tuple[Labels, list[str]]:
 
 
 def read_references(path: Path, cases: Sequence[Case]) -> list[Reference]:
-    """The consensus sets of a study's marks. Where the table gives no resolution, the images' is taken."""
+    """The consensus sets of a study's marks, or a bundle's labels. Without a resolution, the images' is taken."""
+    if bundles.is_bundle(path):
+        return [Reference(label_set_name(path), read_labels(path, [case.name for case in cases])[0])]
     table = read_table(path, REQUIRED, OPTIONAL)
     by_name = {case.name.casefold(): case for case in cases}
     for index, name in enumerate(table.texts("case")):
@@ -167,6 +178,10 @@ def read_references(path: Path, cases: Sequence[Case]) -> list[Reference]:
     if not {"mpp", "mpp_x"} & set(columns):
         columns |= {"mpp_x": [f"{case.mpp_x:f}" for case in marked], "mpp_y": [f"{case.mpp_y:f}" for case in marked]}
     return study_references(marks_from_table(replace(table, columns=columns)))
+
+
+def label_set_name(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else path.stem
 
 
 def _match_names(marked: Labels, cases: Sequence[str], source: str) -> tuple[Labels, list[str]]:

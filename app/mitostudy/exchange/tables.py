@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import orjson
 import xlsxwriter  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
@@ -31,6 +32,7 @@ Columns = Mapping[str, Sequence[str]]
 # Spreadsheets run a CSV field that starts like a formula. An apostrophe in front keeps it text; a text that already
 # has apostrophes there gets one more, so that the reader can always take one off.
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ \u00a0\u202f'’](?=\d{3}(?!\d))")
@@ -293,12 +295,23 @@ def _unguarded(text: str) -> str:
     return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
 
 
-def _csv_field(cell: Cell) -> Cell:
+def _csv_field(cell: Cell) -> str:
     if isinstance(cell, str):
-        return _guarded(cell)
+        text = _guarded(cell)
+        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    return cell if cell == cell else None
+    return "" if cell is None or not math.isfinite(cell) else str(cell)
+
+
+def _csv_column(cells: Sequence[Cell]) -> Iterable[str]:
+    """Without a step of Python for each cell: numbers are spelt as in JSON, and each distinct text once."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {int, float, bool}:
+        return orjson.dumps(cells)[1:-1].replace(b"null", b"").decode().split(",")
+    if kinds == {str}:
+        return map({cell: _csv_field(cell) for cell in set(cells)}.__getitem__, cells)
+    return map(_csv_field, cells)
 
 
 def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[bytes]:
@@ -306,10 +319,14 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterato
     remaining = iter(rows)
     batch: list[Sequence[Cell]] = [header]
     while batch:
-        buffer = io.StringIO()
-        csv.writer(buffer).writerows(map(_csv_field, row) for row in batch)
-        yield buffer.getvalue().encode()
-        batch = list(islice(remaining, 5000))
+        fields = zip(*map(_csv_column, zip(*batch, strict=True)), strict=True)
+        yield ("\r\n".join(map(",".join, fields)) + "\r\n").encode()
+        batch = list(islice(remaining, 2000))
+
+
+def check_xlsx_rows(count: int) -> None:
+    if count >= XLSX_ROWS:
+        raise InputError(f"An xlsx sheet holds {XLSX_ROWS:,} rows, and this table has more. Use CSV.", "format")
 
 
 def write_xlsx(target: Path | IO[bytes], sheets: Mapping[str, tuple[Sequence[str], Iterable[Sequence[Cell]]]]) -> None:
@@ -323,8 +340,7 @@ def write_xlsx(target: Path | IO[bytes], sheets: Mapping[str, tuple[Sequence[str
                 sheet.set_column(place, place, max(12, min(40, len(heading) + 2)))
                 sheet.write_string(0, place, heading, bold)
             for number, row in enumerate(rows, 1):
-                if number >= XLSX_ROWS:
-                    raise InputError(f"An xlsx sheet holds {XLSX_ROWS:,} rows, and this table has more. Use CSV.")
+                check_xlsx_rows(number)
                 for place, cell in enumerate(row):
                     if isinstance(cell, str):
                         sheet.write_string(number, place, cell)

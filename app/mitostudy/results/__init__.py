@@ -1,1 +1,1 @@
-"""Analyses of a study, and its marks as tables."""
+"""Analyses of a study."""

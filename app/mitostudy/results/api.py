@@ -1,4 +1,4 @@
-"""REST: a study's annotations and analyses."""
+"""REST: a study's analyses."""
 
 import asyncio
 import time
@@ -8,16 +8,15 @@ from typing import Annotated, Literal
 
 from fastapi import Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from mitostudy.accounts.gate import Db, Me, WritingDb, api_router
-from mitostudy.core import audit
+from mitostudy.accounts.gate import Db, Me, api_router
 from mitostudy.core.database import transaction
 from mitostudy.core.inputs import Id, Output
 from mitostudy.core.jobs import JobState
 from mitostudy.core.paging import Page, Paging
-from mitostudy.results import analyses, annotations
+from mitostudy.results import analyses
 from mitostudy.results.freshness import Stamp, changed_since, stamp_of
 from mitostudy.results.options import Options
 from mitostudy.results.tables import Analysis
@@ -75,18 +74,6 @@ def ask_again() -> Response:
 
 def _saved_as(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
-
-
-@api.get("/studies/{study_id}/annotations", responses={200: {"content": {"text/csv": {}}}})
-def export_annotations(db: WritingDb, me: Me, study_id: Id, format: annotations.Format = "json") -> Response:
-    """Every mark of the finished reads, in case pixels, as `mitostudy analyze` takes them. Raters are codes.
-
-    A finished read with no marks is a row with empty x and y. Any other read, and an excluded case, has no row.
-    """
-    study = organised_study(db, me, study_id)
-    audit.record(db, me.id, "annotations exported", f"as {format.upper()}", study_id=study.id)
-    headers = _saved_as(f"study-{study.id}-annotations.{format}")
-    return StreamingResponse(annotations.export(study.id, format), 200, headers, _MEDIA_TYPES[f".{format}"])
 
 
 @api.get("/studies/{study_id}/analysis", responses={202: {"model": Underway}})

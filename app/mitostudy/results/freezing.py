@@ -9,10 +9,8 @@ from mitostudy.labelsets.tables import LabelSet
 from mitostudy.reading.tables import Assignment
 from mitostudy.results.annotations import Annotations
 from mitostudy.results.computing import subject_of
-from mitostudy.results.references import Recipe
+from mitostudy.results.references import CONSENSUS_LABEL, Recipe
 from mitostudy.studies.tables import Member, Phase, Study
-
-CONSENSUS_LABEL = "Mitotic figure"
 
 Points = dict[int, list[CasePoint]]
 

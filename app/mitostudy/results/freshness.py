@@ -35,11 +35,14 @@ def stamp_of(db: Session, study: Study) -> Stamp:
     is_rater = (Member.study_id == study.id, Member.role == Role.RATER)
     raters = select(Member.code, Member.arm, Member.experience, Member.exposure, Member.withdrawn_at).where(*is_rater)
     begun = select(Assignment.id, Assignment.served_at).join(Member).where(*is_rater, Assignment.served_at.is_not(None))
+    in_protocol = Assignment.phase_id.in_([phase.id for phase in study.phases])
     deviations = select(func.count()).where(AuditEntry.study_id == study.id, AuditEntry.is_deviation)
     return {
         "marks": _digest(rows(ended.group_by(Read.state).order_by(Read.state))),
-        "cases": _digest(rows(cases.where(StudyCase.study_id == study.id).order_by(Case.id))),
-        "raters": _digest(rows(raters.order_by(Member.id)), rows(begun.order_by(Assignment.id))),
+        "cases": _digest(
+            rows(cases.where(StudyCase.study_id == study.id, StudyCase.practice_id.is_(None)).order_by(Case.id))
+        ),
+        "raters": _digest(rows(raters.order_by(Member.id)), rows(begun.where(in_protocol).order_by(Assignment.id))),
         "protocol": _digest([study.title, study.notice, protocol_store.protocol_of(study).model_dump_json()]),
         "deviations": _digest(rows(deviations)),
     }

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from mitostudy.core.inputs import Id, Output
 from mitostudy.results import analyses
-from mitostudy.results.annotations import Annotations
+from mitostudy.results.annotations import Annotations, marking_phases
 from mitostudy.results.tables import Analysis, Cluster
 from mitostudy.studies.tables import Study, StudyCase
 
@@ -132,7 +132,7 @@ def case_in(db: Session, study: Study, analysis: Analysis, case_id: int) -> Case
             marks={},
             consensus=[],
         )
-        for phase in study.phases
+        for phase in marking_phases(study)
     }
     for mark in table.stored(StudyCase.case_id == case_id):
         own = phases[mark.phase_id].marks.setdefault(table.raters[mark.member_id].code, [])

@@ -6,6 +6,7 @@ from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapV
 
 from mitostudy.core.inputs import Id, Input, Name
 from mitostudy.errors import InputError
+from mitostudy.results.annotations import marking_phases
 from mitostudy.studies.protocol import MOST_LABELS, MOST_PHASES
 from mitostudy.studies.tables import Label, Study
 
@@ -50,7 +51,7 @@ class Options(ConsensusOptions):
 def label_names(study: Study) -> dict[str, bool]:
     """The protocol's labels, and whether each counts in some phase."""
     names: dict[str, bool] = {}
-    for label in (label for phase in study.phases for label in phase.labels):
+    for label in (label for phase in marking_phases(study) for label in phase.labels):
         names[label.name] = names.get(label.name, False) or label.counts
     return names
 
@@ -74,7 +75,7 @@ def differences(options: Options, study: Study) -> Options:
         kept.min_raters = None
     if options.labels is not None:
         kept.labels = checked_labels(options.labels, list(label_names(study)))
-        if all(label.counts == kept.counts(label) for phase in study.phases for label in phase.labels):
+        if all(label.counts == kept.counts(label) for phase in marking_phases(study) for label in phase.labels):
             kept.labels = None
     return kept
 

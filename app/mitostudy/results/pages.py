@@ -52,6 +52,7 @@ def _report(request: Request, db: Session, me: Person, study: Study, analysis: A
         analyses=db.scalars(analyses.of_study(study).order_by(Analysis.id)).all(),
         label_sets=db.scalars(references.usable_in(study, me).order_by(LabelSet.name)).all(),
         labels=label_names(study),
+        phase_names=[phase.name for phase in annotations.marking_phases(study)],
         codes=[rater.code for rater in members.raters(db, study)],
     )
 
@@ -98,7 +99,7 @@ def gallery_page(
     page = min(page, last_page)
     chosen = gallery.clusters_of(analysis, scope.key if scope else None, show, case_id).order_by(Cluster.id)
     on_page = db.scalars(chosen.limit(CROPS_ON_A_PAGE).offset((page - 1) * CROPS_ON_A_PAGE)).all()
-    entries = select(Case).join(StudyCase).where(StudyCase.study_id == study.id)
+    entries = select(Case).join(StudyCase).where(StudyCase.study_id == study.id, StudyCase.practice_id.is_(None))
     study_cases = {case.id: case for case in db.scalars(entries.order_by(func.lower(Case.name), Case.id))}
     return render(
         request,

@@ -12,11 +12,12 @@ from mitostudy.errors import InputError
 from mitostudy.labelsets import labelsets
 from mitostudy.labelsets.tables import LabelSet, LabelSetCase, LabelSetState, Origin
 from mitostudy.reading.tables import Assignment, Read
-from mitostudy.results.annotations import of_finished_reads
+from mitostudy.results.annotations import marking_phases, of_finished_reads
 from mitostudy.results.options import ConsensusOptions, checked_labels, label_names
 from mitostudy.studies.tables import Member, Phase, Study, StudyCase
 
 FREEZE = "freeze_study_marks"
+CONSENSUS_LABEL = "Mitotic figure"
 
 
 class NewLabelSet(ConsensusOptions):
@@ -38,16 +39,21 @@ class Recipe(BaseModel):
 def usable_in(study: Study, person: Person) -> Select[LabelSet]:
     """This person's label sets that can be a reference, because they have one of the study's cases."""
     shared = select(LabelSetCase.label_set_id).join(StudyCase, StudyCase.case_id == LabelSetCase.case_id)
-    included = shared.where(StudyCase.study_id == study.id, StudyCase.excluded_at.is_(None))
+    included = shared.where(
+        StudyCase.study_id == study.id, StudyCase.excluded_at.is_(None), StudyCase.practice_id.is_(None)
+    )
     return labelsets.readable_label_sets(person).where(
         LabelSet.state == LabelSetState.FROZEN, LabelSet.id.in_(included)
     )
 
 
 def _phase_named(study: Study, name: str) -> Phase:
-    phase = next((phase for phase in study.phases if phase.name.casefold() == name.casefold()), None)
+    phases = marking_phases(study)
+    phase = next((phase for phase in phases if phase.name.casefold() == name.casefold()), None)
     if phase is None:
-        raise InputError(f"There is no phase “{name}”. There are: {', '.join(p.name for p in study.phases)}.", "phase")
+        raise InputError(
+            f"There is no marking phase “{name}”. There are: {', '.join(p.name for p in phases)}.", "phase"
+        )
     return phase
 
 
