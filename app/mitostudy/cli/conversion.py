@@ -43,11 +43,11 @@ def convert(
         str | None, typer.Option(metavar="X,Y,WIDTH,HEIGHT", help="The case's place in the slide, in slide pixels.")
     ] = None,
     mpp: Annotated[float | None, typer.Option(help="µm per pixel, where the file gives none.")] = None,
-    case: Annotated[
-        str | None, typer.Option(help="Only this case. Where the file names none, the name to give it.")
+    case: Annotated[str | None, typer.Option(help="Only this case. It also names a case that has no name.")] = None,
+    rater: Annotated[str | None, typer.Option(help="Only this rater, who also gets the marks that have none.")] = None,
+    phase: Annotated[
+        str | None, typer.Option(help="Only this phase, which also gets the marks that have none.")
     ] = None,
-    rater: Annotated[str | None, typer.Option(help="Whose marks these are, where the file leaves it open.")] = None,
-    phase: Annotated[str | None, typer.Option(help="The phase, where the file names none.")] = None,
     unmarked: Annotated[
         str, typer.Option(help="An image listed without marks: unlabelled or negative.")
     ] = "unlabelled",
@@ -56,7 +56,7 @@ def convert(
 ) -> None:
     """Turn a file of marks into another format, on standard output."""
     from mitostudy.exchange import formats
-    from mitostudy.exchange.questions import Question
+    from mitostudy.exchange.questions import EACH_CREATOR, Question
 
     if not (target := formats.WRITABLE.get(to.casefold())):
         raise InputError(f"--to {to}: choose from {', '.join(formats.WRITABLE)}.")
@@ -73,10 +73,11 @@ def convert(
         raise InputError(f"{question.message} Give one of:{choices}") from None
     finally:
         gc.enable()
-    if case:
-        annotations = _only_case(annotations, case, file.name)
+    annotations = _only(annotations, file.name, case=case, rater=None if rater == EACH_CREATOR else rater, phase=phase)
     annotations = _with_options(annotations, slide, region, mpp)
     notes = [*annotations.notes, *(f"Left out, {what}: {count:,}." for what, count in annotations.left_out.items())]
+    if mpp and (count := sum(image.geometry.mpp != (mpp, mpp) for image in annotations.images)):
+        notes.append(f"The file gives its own resolution for {count:,} of the cases; there --mpp was not used.")
     chosen = _plane(annotations, target, plane, notes)
     if target.one_image and (count := len({read.image for read in annotations.reads})) > 1:
         notes.append(f"The file holds {count:,} cases, which its tool would draw on one image. --case gives one.")
@@ -91,15 +92,25 @@ def convert(
         print(note, file=sys.stderr)
 
 
-def _only_case(annotations: "Annotations", case: str, file_name: str) -> "Annotations":
-    names = [image.name for image in annotations.images]
-    places = [place for place, name in enumerate(names) if name == case.strip()]
-    places = places or [place for place, name in enumerate(names) if name.casefold() == case.strip().casefold()]
-    if not places:
-        raise InputError(
-            f"{file_name} has no case “{case}”. It has: {', '.join(names[:10])}{', …' * (len(names) > 10)}"
+def _only(annotations: "Annotations", file_name: str, **wanted: str | None) -> "Annotations":
+    """The case, the rater and the phase that were asked for."""
+    for kind, name in wanted.items():
+        if not name:
+            continue
+        names = (
+            [i.name for i in annotations.images] if kind == "case" else [getattr(r, kind) for r in annotations.reads]
         )
-    return annotations.of_images(places)
+        is_kept = [own.casefold() == name.strip().casefold() for own in names]
+        if not any(is_kept) and names:
+            known = list(dict.fromkeys(names))
+            raise InputError(
+                f"{file_name} has no {kind} “{name}”. It has: {', '.join(known[:10])}{', …' * (len(known) > 10)}"
+            )
+        if kind == "case":
+            annotations = annotations.of_images([place for place, kept in enumerate(is_kept) if kept])
+        else:
+            annotations = annotations.of_reads(is_kept)
+    return annotations
 
 
 def _with_options(

@@ -11,6 +11,7 @@ An empty name means that the file does not say. `marks.Marks` is the stricter ta
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -131,14 +132,16 @@ class Annotations:
     def of_images(self, images: Collection[int]) -> "Annotations":
         """Only these images, in their present order, with their reads and points."""
         places = {old: new for new, old in enumerate(sorted(images))}
-        kept = np.array([read.image in places for read in self.reads], bool)
+        kept = self.of_reads([read.image in places for read in self.reads])
+        reads = [replace(read, image=places[read.image]) for read in kept.reads]
+        return replace(kept, images=[self.images[old] for old in places], reads=reads)
+
+    def of_reads(self, is_kept: Sequence[bool]) -> "Annotations":
+        """Only these reads, with their points. All images stay."""
+        kept = np.array(is_kept, bool)
         points = self.points.take(np.flatnonzero(kept[self.points.read]))
-        return replace(
-            self,
-            images=[self.images[old] for old in places],
-            reads=[replace(read, image=places[read.image]) for read in self.reads if read.image in places],
-            points=replace(points, read=(np.cumsum(kept) - 1)[points.read]),
-        )
+        reads = list(compress(self.reads, is_kept))
+        return replace(self, reads=reads, points=replace(points, read=(np.cumsum(kept) - 1)[points.read]))
 
     def with_geometry(self, geometry: Sequence[Geometry]) -> "Annotations":
         """With another geometry for each image, such as that of the case it is mapped to. No point moves."""

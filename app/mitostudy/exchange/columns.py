@@ -1,8 +1,10 @@
 """What the columns of a table of marks mean: names, points, planes and each case's geometry."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -16,6 +18,7 @@ from mitostudy.exchange.tables import Table
 
 PLAUSIBLE_MPP = (0.02, 20.0)
 MAX_COORDINATE = 1e8
+_PLAIN_DIGITS = re.compile(r"[0-9.e-]*")
 _PLANES = {plane.value: plane for plane in Plane if plane is not Plane.GLASS}
 _ASSUMED = " (assumed)"
 """Follows the plane's name where the file that the marks first came from did not state one."""
@@ -97,9 +100,20 @@ def stated_plane(table: Table) -> tuple[Plane, bool]:
     return min(said, default=(Plane.CASE, False))
 
 
+def point_numbers(table: Table, column: str) -> NDArray[np.float64]:
+    """`Table.numbers` for a column in which few values repeat: where all are plain, none needs its spelling weighed."""
+    cells = table.texts(column)
+    if table.point_is_decimal and _PLAIN_DIGITS.fullmatch("".join(cells)):
+        with suppress(ValueError):
+            values = np.array([cell or "nan" for cell in cells], np.float64)
+            if not np.isinf(values).any():
+                return values
+    return table.numbers(column)
+
+
 def points(table: Table) -> NDArray[np.float64]:
     """x and y as the table gives them, with NaN for a read with no marks."""
-    xy = np.column_stack([table.numbers("x"), table.numbers("y")])
+    xy = np.column_stack([point_numbers(table, "x"), point_numbers(table, "y")])
     empty = np.isnan(xy)
     for index in np.flatnonzero(empty[:, 0] != empty[:, 1])[:1]:
         raise table.error(index, f"{'x' if empty[index, 0] else 'y'} is empty. Give both x and y, or neither.")

@@ -28,6 +28,7 @@ from mitostudy.exchange.tables import Table, plain_name, read_table
 MAX_READS = 20_000_000
 """Phases × raters × cases. More than this means that a column holds something else than its heading says."""
 
+
 POINT_COLUMNS = {
     "case": ("case id", "case name", "image", "image id", "image name", "roi", "region", "slide", "file name"),
     "x": ("case x", "x px", "x pixel", "x pixels", "x coordinate", "centre x", "center x"),

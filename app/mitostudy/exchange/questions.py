@@ -7,6 +7,9 @@ from mitostudy.errors import InputError
 Answers = Mapping[str, str]
 """By `Question.key`. Plain text, so that they can be kept as JSON. `formats.read` lists the keys."""
 
+EACH_CREATOR = "*"
+"""The answer to `rater` that keeps the name in each row."""
+
 
 class Question(InputError):
     """Show `message` and `choices`, then read the file again with `answers={**answers, question.key: choice}`."""

@@ -36,7 +36,7 @@ def read(root: Element, found: Collector) -> Annotations:
             label = found.label(ours.name, ours.counts) if is_unchanged else found.label(group)
         else:
             read, label = found.read(), found.label("" if group == _NO_GROUP else group)
-        coordinates = list(annotation.iter("Coordinate"))
+        coordinates = [each for listed in annotation.findall("Coordinates") for each in listed.findall("Coordinate")]
         if len(coordinates) > 2:
             coordinates.sort(key=lambda coordinate: number(coordinate.get("Order", 0), "Order"))
         vertices = [(number(each.get("X"), "X"), number(each.get("Y"), "Y")) for each in coordinates]

@@ -19,13 +19,13 @@ from mitostudy.exchange.questions import Answers
 from mitostudy.exchange.tables import Cell, plain_name
 
 MAX_NAME = 1000
-MAX_COLUMNS = 50
+MAX_COLUMNS = 200
 
 Item = TypeVar("Item")
 Further = Mapping[str, Cell] | None
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
-_NO_FIGURE = re.compile(r"(no|non|not|nota)mito[st].*|(mitoticfigure|mitosis)?lookalikes?|hardnegatives?|impost[eo]rs?")
+_LOOK_ALIKE = re.compile(r"(no|non|not|nota)mito[st].*|(mito[a-z]+)?lookalikes?|hardnegatives?|impost[eo]rs?")
 
 
 class Unusable(Exception):
@@ -139,12 +139,12 @@ class Collector:
         scores = None if np.isnan(score).all() else score.copy()
         if self._shapes:
             self.notes.append(f"Boxes, lines and outlines that were read as their centres: {self._shapes:,}.")
-        ours = len(self.known.labels)
+        labels = [Label(*key) if self.known.labels else _foreign_label(*key) for key in self._labels]
         return replace(
             self.known,
             images=list(self.images.values()),
             reads=self._read_list,
-            labels=[Label(*key) if place < ours else named_label(*key) for place, key in enumerate(self._labels)],
+            labels=labels,
             points=Points(read.astype(np.intp), np.column_stack([x, y]), label.astype(np.intp), scores, columns),
             left_out=dict(self.left_out),
             notes=self.notes,
@@ -155,9 +155,9 @@ def too_many_marks(name: str) -> InputError:
     return InputError(f"{name} has more than {MAX_MARKS:,} marks, the most that a file may have. Split it.")
 
 
-def named_label(name: str, counts: bool | None) -> Label:
-    """A class such as “Nonmitosis” says by its name that it does not count."""
-    return Label(name, False if counts is None and _NO_FIGURE.fullmatch(plain_name(name)) else counts)
+def _foreign_label(name: str, counts: bool | None) -> Label:
+    """Another tool has no column “counts”, but a class such as “Nonmitosis” says it by its name."""
+    return Label(name, False if counts is None and _LOOK_ALIKE.fullmatch(plain_name(name)) else counts)
 
 
 def text(value: Any) -> str:

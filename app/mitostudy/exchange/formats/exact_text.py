@@ -10,9 +10,8 @@ from mitostudy.exchange.annotations import Annotations
 from mitostudy.exchange.formats.collecting import Collector, Unusable, text
 from mitostudy.exchange.formats.exact_rest import is_true, vector_centre
 from mitostudy.exchange.geometry import Pair
-from mitostudy.exchange.questions import Question
+from mitostudy.exchange.questions import EACH_CREATOR, Question
 
-EACH_CREATOR = "*"
 _STUDY_FIELDS = 11
 _TRAILING_COMMA = re.compile(r",\s*}$")
 

@@ -7,7 +7,7 @@ from pydantic.dataclasses import dataclass
 
 from mitostudy.exchange.annotations import Annotations, Image, Label, Read
 from mitostudy.exchange.columns import MAX_COORDINATE, PLAUSIBLE_MPP
-from mitostudy.exchange.formats.collecting import Unusable, cell, text
+from mitostudy.exchange.formats.collecting import MAX_COLUMNS, Unusable, cell, text
 from mitostudy.exchange.formats.writing import VERSION
 from mitostudy.exchange.geometry import Geometry, Plane
 
@@ -40,6 +40,8 @@ def parse_header(data: Any) -> Annotations:
         raise Unusable(f"{text('.'.join(map(str, first['loc'])))} in its header is wrong. {first['msg']}.") from None
     if header.plane is Plane.GLASS:
         raise Unusable(f"plane {Plane.GLASS} is for NDPA files only.")
+    if len({name for part in (*data["images"], *data["reads"]) for name in part.get("columns", ())}) > MAX_COLUMNS:
+        raise Unusable(f"its cases and reads have more than {MAX_COLUMNS} further columns.")
     for image in header.images:
         if not _is_plausible(image.geometry):
             raise Unusable(f"the resolution or the size of case {text(image.name)} is not plausible.")

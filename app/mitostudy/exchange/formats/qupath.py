@@ -21,6 +21,7 @@ def read(document: Any, found: Collector) -> Annotations:
         raise Unusable("its features are not a list.")
     planes: set[str] = set()
     has_header = bool(found.images)
+    case = next(iter(found.images)) if len(found.images) == 1 else None
     for feature in found.each("feature", _with_children(document)):
         properties = feature.get("properties") or {}
         geometry = feature if "coordinates" in feature else feature["geometry"]
@@ -35,7 +36,8 @@ def read(document: Any, found: Collector) -> Annotations:
             counts = _COUNTS.get(ours.get("counts", "")) if ours.get("label") == label_name else None
             label = found.label(label_name, counts)
         else:
-            read, label = found.read(), found.label(_class(properties))
+            case = _only_case(document) if case is None else case
+            read, label = found.read(case), found.label(_class(properties))
         name = {"name": text(properties["name"])} if "name" in properties else None
         measurements = properties.get("measurements")
         score = measurements.get("score") if isinstance(measurements, dict) else None
@@ -53,6 +55,13 @@ def _in_plane(annotations: Annotations, planes: set[str]) -> Annotations:
     if planes or not plane:
         raise Unusable("its features name an unknown plane, or different ones.")
     return replace(annotations, plane=plane[0], plane_is_stated=plane[1])
+
+
+def _only_case(features: list[Any]) -> Any:
+    """A mark that was added in QuPath is on the same image as those that Mitostudy wrote."""
+    described = ((feature.get("properties") or {}).get("metadata") or {} for feature in features)
+    cases = {ours.get("case", "") for ours in described if "plane" in ours}
+    return cases.pop() if len(cases) == 1 else ""
 
 
 def _with_children(features: list[Any]) -> Iterator[Any]:

@@ -10,12 +10,13 @@ from typing import Any
 from xml.etree import ElementTree
 
 import defusedxml.ElementTree
+import numpy as np
 
 from mitostudy.errors import InputError
-from mitostudy.exchange.annotations import Annotations, Read
-from mitostudy.exchange.formats import MAX_BYTES, MAX_PARTS, READABLE, Format, asap, boxes
+from mitostudy.exchange.annotations import Annotations, Image, Read
+from mitostudy.exchange.formats import MAX_BYTES, MAX_MARKS, MAX_PARTS, READABLE, Format, asap, boxes
 from mitostudy.exchange.formats.collecting import Collector, Unusable, text
-from mitostudy.exchange.questions import Answers
+from mitostudy.exchange.questions import EACH_CREATOR, Answers
 
 _CHOICES = {
     "format": tuple(READABLE),
@@ -23,7 +24,6 @@ _CHOICES = {
     "votes": ("each", "agreed"),
     "shapes": ("centres", "skip"),
 }
-_ALIKE = ({"csv", "xlsx"}, {"coco", "midog"})
 _EXACT_LINE = re.compile(
     r'^\s*\[[^|\n]+\|[^|\n]*\|[^|\n]*\|[12]\][\s|]*$|^[^|\n{]+\|[^|\n{]*\|\s*("?\{\s*"+x1|not in image)', re.MULTILINE
 )
@@ -51,7 +51,7 @@ def read(path: Path, name: str, answers: Answers) -> tuple[Format, Annotations]:
             found.start_from(parse_header(header))
     format = READABLE[kind]
     asked = answers.get("format", kind)
-    if asked != kind and {asked, kind} != _ALIKE[0]:
+    if asked != kind and {asked, kind} != {"csv", "xlsx"}:
         raise InputError(f"{name} is {format.title}, not {READABLE[asked].title}.", "format")
     with found.reading(format.title):
         annotations = import_module(f"{__package__}.{format.module}").read(source, found)
@@ -125,23 +125,39 @@ def _parse_json(data: bytes, found: Collector) -> tuple[str, Any, Any]:
     if keys & ({"annotations", "images"} if first is document else {"bbox"}):
         header = first["info"].get("mitostudy") if isinstance(first.get("info"), dict) else None
         said = header["format"] if header else found.answers.get("format")
-        return (said if said in _ALIKE[1] else boxes.which(document, found)), document, header
+        return (said if said in ("coco", "midog") else boxes.which(document, found)), document, header
     raise Unusable("this JSON is not Mitostudy's, QuPath's, COCO, MIDOG's or EXACT's.")
+
+
+def _named(annotations: Annotations, case: str, rater: str, phase: str) -> Annotations:
+    """With these names where the file has none. Images and reads that then have the same names are one."""
+    images: dict[str, Image] = {}
+    for image in annotations.images:
+        if image.name or case not in images:
+            images[image.name or case] = replace(image, name=image.name or case)
+    image_places = {name: place for place, name in enumerate(images)}
+    reads: dict[tuple[int, str, str], tuple[int, Read]] = {}
+    places = []
+    for read in annotations.reads:
+        key = image_places[annotations.images[read.image].name or case], read.rater or rater, read.phase or phase
+        places.append(reads.setdefault(key, (len(reads), Read(*key, read.finished, read.columns)))[0])
+    points = replace(annotations.points, read=np.array(places, np.intp)[annotations.points.read])
+    return replace(annotations, images=list(images.values()), reads=[read for _, read in reads.values()], points=points)
 
 
 def _answered(annotations: Annotations, answers: Answers) -> Annotations:
     case, rater, phase = (text(answers.get(key)) for key in ("case", "rater", "phase"))
-    rater = rater.removeprefix("*")
-    images = [image if image.name else replace(image, name=case) for image in annotations.images]
-    reads = [replace(read, rater=read.rater or rater, phase=read.phase or phase) for read in annotations.reads]
-    notes = list(annotations.notes)
-    if unlabelled := annotations.unlabelled:
-        if answers.get("unmarked") == "negative":
-            readers = dict.fromkeys((read.rater, read.phase) for read in reads) or [(rater, phase)]
-            reads += (Read(image, *reader) for image in unlabelled for reader in readers)
-        else:
-            some = ", ".join(images[image].name for image in unlabelled[:3]) + (", …" if len(unlabelled) > 3 else "")
-            notes.append(
-                f"Images without marks are taken as unlabelled, not as negatives: {len(unlabelled):,} ({some})."
-            )
-    return replace(annotations, images=images, reads=reads, notes=notes)
+    rater = "" if rater == EACH_CREATOR else rater
+    if case or rater or phase:
+        annotations = _named(annotations, case, rater, phase)
+    if not (unlabelled := annotations.unlabelled):
+        return annotations
+    if answers.get("unmarked") != "negative":
+        some = ", ".join(annotations.images[image].name for image in unlabelled[:3]) + ", …" * (len(unlabelled) > 3)
+        note = f"Images without marks are taken as unlabelled, not as negatives: {len(unlabelled):,} ({some})."
+        return replace(annotations, notes=[*annotations.notes, note])
+    readers = dict.fromkeys((read.rater, read.phase) for read in annotations.reads) or {(rater, phase): None}
+    if len(readers) * len(unlabelled) > MAX_MARKS:
+        raise Unusable(f"its unmarked images would give more than {MAX_MARKS:,} reads.")
+    negatives = [Read(image, *reader) for image in unlabelled for reader in readers]
+    return replace(annotations, reads=[*annotations.reads, *negatives])

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitostudy.exchange import columns, marks
-from mitostudy.exchange.annotations import Annotations, Image, Points, Read
+from mitostudy.exchange.annotations import Annotations, Image, Label, Points, Read
 from mitostudy.exchange.formats import MAX_MARKS
-from mitostudy.exchange.formats.collecting import Collector, named_label, text, too_many_marks
+from mitostudy.exchange.formats.collecting import Collector, text, too_many_marks
 from mitostudy.exchange.formats.writing import joined, numbers, picked
 from mitostudy.exchange.geometry import Plane
 from mitostudy.exchange.tables import Cell, Table, csv_chunks, parse_table, plain_name
@@ -50,7 +50,7 @@ def read(data: bytes, found: Collector) -> Annotations:
             of_points[text(heading)] = list(compress(cells, is_mark))
     geometry, area = columns.geometries(table, case), columns.case_numbers(table, case, "area_mm2")
     unfinished = set(compress(read.tolist(), (flag is False for flag in table.flags("finished"))))
-    score = table.numbers("score")[rows]
+    score = columns.point_numbers(table, "score")[rows]
     plane, is_stated = columns.stated_plane(table)
     return Annotations(
         plane,
@@ -62,7 +62,7 @@ def read(data: bytes, found: Collector) -> Annotations:
             Read(image, text(rater), text(phase), place not in unfinished, _own(of_reads, place))
             for place, (image, (_, rater, phase)) in enumerate(zip(image_of_read.tolist(), read_keys, strict=True))
         ],
-        [named_label(text(name), counts) for name, counts in label_keys],
+        [Label(text(name), counts) for name, counts in label_keys],
         Points(read[rows], xy[rows], label, None if np.isnan(score).all() else score, of_points),
         plane_is_stated=is_stated,
         shared_positions="spot" in table.further,
