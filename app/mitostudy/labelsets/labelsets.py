@@ -14,6 +14,7 @@ from mitostudy.core import audit
 from mitostudy.core.database import lock, transaction
 from mitostudy.core.errors import Conflict, found
 from mitostudy.errors import InputError
+from mitostudy.exchange.geometry import Plane
 from mitostudy.exchange.tables import csv_chunks
 from mitostudy.labelsets.names import distinct_names
 from mitostudy.labelsets.tables import LabelSet, LabelSetCase, LabelSetState, Origin, Point
@@ -117,10 +118,10 @@ def csv_of(label_set: LabelSet) -> Iterator[bytes]:
         names = distinct_names([case for case, _ in cases_of(db, label_set)])
         stored = db.execute(_rows(label_set).execution_options(yield_per=5000))
         rows = (
-            (names[case], x, y, label, None if x is None else label_set.counts(score, label), score, case)
+            (names[case], x, y, label, None if x is None else label_set.counts(score, label), score, case, Plane.CASE)
             for case, x, y, label, score in stored
         )
-        yield from csv_chunks(("case", "x", "y", "label", "counts", "score", "case_id"), rows)
+        yield from csv_chunks(("case", "x", "y", "label", "counts", "score", "case_id", "plane"), rows)
 
 
 def delete(db: Session, owner: Person, label_set: LabelSet) -> None:

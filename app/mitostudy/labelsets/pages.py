@@ -33,5 +33,6 @@ def label_set_case_page(request: Request, db: Db, me: Me, label_set_id: Id, case
     """A label set gives its points, and no right to the tissue: that is for the case's owner."""
     label_set, case = labelsets.get_frozen(db, me, label_set_id), get_case(db, me, case_id)
     points = found(labelsets.points_of(db, label_set, case.id).get(case.id), "case")
-    data = {"image": case_image(case), "points": [point._asdict() for point in points]}
+    marked = [point._asdict() | {"counts": label_set.counts(point.score, point.label)} for point in points]
+    data = {"image": case_image(case), "points": marked}
     return render(request, "labelsets/case.html", label_set=label_set, case=case, data=data)

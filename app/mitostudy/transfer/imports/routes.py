@@ -1,5 +1,5 @@
 """This feature's routers, as the server includes them."""
 
-from fastapi import APIRouter
+from mitostudy.transfer.imports import api, pages
 
-ROUTERS: list[APIRouter] = []
+ROUTERS = [api.api, pages.pages]
