@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("ends_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_attempts")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_attempts_ends_at"), "attempts", ["ends_at"], unique=False)
     op.create_table(
@@ -24,6 +25,7 @@ def upgrade() -> None:
         sa.Column("host", sa.Text(), nullable=False),
         sa.Column("version", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("worker", name=op.f("pk_heartbeat")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "job",
@@ -42,6 +44,7 @@ def upgrade() -> None:
         sa.Column("queued_at", sa.DateTime(), nullable=False),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_job")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_job_kind_subject_id"), "job", ["kind", "subject_id"], unique=False)
     op.create_index(op.f("ix_job_state"), "job", ["state"], unique=False)
@@ -57,6 +60,7 @@ def upgrade() -> None:
         sa.Column("error", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_mail")),
         sa.UniqueConstraint("kind", "subject_id", "occasion", name=op.f("uq_mail_kind_subject_id_occasion")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_mail_due_at"), "mail", ["due_at"], unique=False)
     op.create_table(
@@ -74,6 +78,7 @@ def upgrade() -> None:
         sa.Column("erased_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_person")),
         sa.UniqueConstraint("email", name=op.f("uq_person_email")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "request_count",
@@ -84,6 +89,7 @@ def upgrade() -> None:
         sa.Column("requests", sa.BigInteger(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("method", "route", "status", "bucket", name=op.f("pk_request_count")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "study",
@@ -119,6 +125,7 @@ def upgrade() -> None:
         sa.Column("is_deviation", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["actor_id"], ["person.id"], name=op.f("fk_audit_actor_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_audit_case_id"), "audit", ["case_id"], unique=False)
     op.create_index(op.f("ix_audit_person_id"), "audit", ["person_id"], unique=False)
@@ -177,6 +184,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("issuer", "subject", name=op.f("uq_identity_issuer_subject")),
         sa.UniqueConstraint("person_id", name=op.f("uq_identity_person_id")),
         sa.UniqueConstraint("ticket_hash", name=op.f("uq_identity_ticket_hash")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "label_set",
@@ -229,6 +237,7 @@ def upgrade() -> None:
         sa.Column("fingerprint", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_past_access_person_id")),
         sa.PrimaryKeyConstraint("person_id", "fingerprint", name=op.f("pk_past_access")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_past_access_fingerprint"), "past_access", ["fingerprint"], unique=False)
     op.create_table(
@@ -252,6 +261,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_phase_study_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_phase")),
         sa.UniqueConstraint("study_id", "position", "kind", name=op.f("uq_phase_study_id_position_kind")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "picture",
@@ -260,6 +270,7 @@ def upgrade() -> None:
         sa.Column("webp", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_picture_study_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("digest", "study_id", name=op.f("pk_picture")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "slide",
@@ -278,6 +289,7 @@ def upgrade() -> None:
         sa.Column("mpp_y", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_slide_owner_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_slide")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_slide_fingerprint"), "slide", ["fingerprint"], unique=False)
     op.create_index(op.f("ix_slide_folder"), "slide", ["folder"], unique=False)
@@ -323,6 +335,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_assignment_phase_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_assignment")),
         sa.UniqueConstraint("member_id", "phase_id", name=op.f("uq_assignment_member_id_phase_id")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "experiment_label_set",
@@ -333,6 +346,7 @@ def upgrade() -> None:
         ),
         sa.ForeignKeyConstraint(["label_set_id"], ["label_set.id"], name=op.f("fk_experiment_label_set_label_set_id")),
         sa.PrimaryKeyConstraint("experiment_id", "label_set_id", name=op.f("pk_experiment_label_set")),
+        sqlite_autoincrement=True,
     )
     op.create_index(
         op.f("ix_experiment_label_set_label_set_id"), "experiment_label_set", ["label_set_id"], unique=False
@@ -361,6 +375,7 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_invitation_member_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("hash", name=op.f("pk_invitation")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_invitation_member_id"), "invitation", ["member_id"], unique=False)
     op.create_table(
@@ -373,6 +388,7 @@ def upgrade() -> None:
         sa.Column("counts", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["phase_id"], ["phase.id"], name=op.f("fk_label_phase_id")),
         sa.PrimaryKeyConstraint("phase_id", "position", name=op.f("pk_label")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "mark_import",
@@ -467,6 +483,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["phh3_slide_id"], ["slide.id"], name=op.f("fk_slide_case_phh3_slide_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_slide_case")),
         sa.UniqueConstraint("owner_id", "name", name=op.f("uq_slide_case_owner_id_name")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_slide_case_he_slide_id"), "slide_case", ["he_slide_id"], unique=False)
     op.create_index(op.f("ix_slide_case_owner_id"), "slide_case", ["owner_id"], unique=False)
@@ -485,6 +502,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_step_study_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_step")),
         sa.UniqueConstraint("study_id", "arm", "position", name=op.f("uq_step_study_id_arm_position")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "cluster",
@@ -508,6 +526,7 @@ def upgrade() -> None:
         ),
         sa.ForeignKeyConstraint(["case_id"], ["slide_case.id"], name=op.f("fk_cluster_case_id")),
         sa.PrimaryKeyConstraint("analysis_id", "id", name=op.f("pk_cluster")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "detection",
@@ -518,6 +537,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_detection_job_id")),
         sa.ForeignKeyConstraint(["model_id"], ["model.id"], name=op.f("fk_detection_model_id"), ondelete="SET NULL"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_detection")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_detection_model_id"), "detection", ["model_id"], unique=False)
     op.create_table(
@@ -530,6 +550,7 @@ def upgrade() -> None:
             ["label_set_id"], ["label_set.id"], name=op.f("fk_label_set_case_label_set_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("label_set_id", "case_id", name=op.f("pk_label_set_case")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_label_set_case_case_id"), "label_set_case", ["case_id"], unique=False)
     op.create_table(
@@ -541,6 +562,7 @@ def upgrade() -> None:
             ["analysis_id"], ["analysis.id"], name=op.f("fk_report_file_analysis_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("analysis_id", "name", name=op.f("pk_report_file")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "study_case",
@@ -555,6 +577,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["study.id"], name=op.f("fk_study_case_study_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_study_case")),
         sa.UniqueConstraint("study_id", "case_id", name=op.f("uq_study_case_study_id_case_id")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_study_case_case_id"), "study_case", ["case_id"], unique=False)
     op.create_index(op.f("ix_study_case_practice_id"), "study_case", ["practice_id"], unique=False)
@@ -574,6 +597,7 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_point")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_point_label_set_id_case_id"), "point", ["label_set_id", "case_id"], unique=False)
     op.create_table(
@@ -603,6 +627,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_read")),
         sa.UniqueConstraint("assignment_id", "study_case_id", name=op.f("uq_read_assignment_id_study_case_id")),
         sa.UniqueConstraint("token", name=op.f("uq_read_token")),
+        sqlite_autoincrement=True,
     )
     op.create_index(
         op.f("ix_read_assignment_id_state_study_case_id"),
@@ -619,6 +644,7 @@ def upgrade() -> None:
             ["study_case_id"], ["study_case.id"], name=op.f("fk_review_case_study_case_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("phase_id", "study_case_id", name=op.f("pk_review_case")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "candidate",
@@ -635,6 +661,7 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_candidate")),
+        sqlite_autoincrement=True,
     )
     op.create_index(
         op.f("ix_candidate_phase_id_study_case_id"), "candidate", ["phase_id", "study_case_id"], unique=False
@@ -650,6 +677,7 @@ def upgrade() -> None:
         sa.Column("opacity", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_mark_read_id")),
         sa.PrimaryKeyConstraint("read_id", "id", name=op.f("pk_mark")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "mark_event",
@@ -668,6 +696,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_mark_event")),
         sa.UniqueConstraint("read_id", "client_id", name=op.f("uq_mark_event_read_id_client_id")),
         sa.UniqueConstraint("read_id", "seq", name=op.f("uq_mark_event_read_id_seq")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "visit",
@@ -679,6 +708,7 @@ def upgrade() -> None:
         sa.Column("pixel_ratio", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_visit_read_id")),
         sa.PrimaryKeyConstraint("read_id", "client_id", name=op.f("pk_visit")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "offer",
@@ -688,5 +718,6 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["candidate_id"], ["candidate.id"], name=op.f("fk_offer_candidate_id")),
         sa.ForeignKeyConstraint(["read_id"], ["read.id"], name=op.f("fk_offer_read_id")),
         sa.PrimaryKeyConstraint("read_id", "mark_id", name=op.f("pk_offer")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_offer_candidate_id"), "offer", ["candidate_id"], unique=False)
