@@ -1,10 +1,13 @@
 """Connections and transactions, on PostgreSQL or SQLite, and the base of every table."""
 
+import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar
 
 from sqlalchemy import JSON, Connection, DateTime, Dialect, Double, Engine, Enum, MetaData, Text, create_engine, event
@@ -12,6 +15,10 @@ from sqlalchemy.orm import DeclarativeBase, Session
 from sqlalchemy.types import TypeDecorator
 
 from mitostudy.core.settings import settings
+
+SQLITE_FILE = "mitostudy.sqlite"
+# A server that has vanished from the network is noticed within half a minute, not two hours.
+_POSTGRESQL = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -44,13 +51,31 @@ class Table(DeclarativeBase):
         StrEnum: Enum(StrEnum, native_enum=False, length=20, values_callable=lambda kind: [one.value for one in kind]),
     }
 
+    def __init_subclass__(cls) -> None:
+        """No id is given out twice. Jobs, mail and the audit log refer to rows by id, also after they are deleted."""
+        super().__init_subclass__()
+        cls.metadata.tables[cls.__tablename__].dialect_kwargs["sqlite_autoincrement"] = True
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
 
 def _sqlite_engine(url: str) -> Engine:
-    sqlite = create_engine(url, connect_args={"timeout": 60, "isolation_level": None}, pool_size=10, max_overflow=-1)
+    arguments = {"timeout": 60, "isolation_level": None}
+    sqlite = create_engine(url, connect_args=arguments, pool_size=10, max_overflow=-1, hide_parameters=True)
 
     @event.listens_for(sqlite, "connect")
     def configure(connection: Any, _: Any) -> None:
-        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        # Of two processes that switch a new file to WAL at once, one fails without waiting.
+        with _alone_in(Path(url.removeprefix("sqlite:///")).parent):
+            connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
 
     @event.listens_for(sqlite, "begin")
     def begin(connection: Connection) -> None:
@@ -68,7 +93,9 @@ def engine() -> Engine:
 def _engine_of(url: str) -> Engine:
     if url.startswith("sqlite"):
         return _sqlite_engine(url)
-    return create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+    return create_engine(
+        url, pool_size=10, max_overflow=10, pool_pre_ping=True, connect_args=_POSTGRESQL, hide_parameters=True
+    )
 
 
 def session(*, writes: bool) -> Session:

@@ -8,10 +8,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
-from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.exc import IntegrityError, InterfaceError, OperationalError, TimeoutError
 from starlette.exceptions import HTTPException
 
 from mitostudy.core.errors import Refusal
+from mitostudy.core.outages import outage_of
 from mitostudy.core.pages import render, see_other
 from mitostudy.errors import InputError
 
@@ -55,6 +56,9 @@ async def _handle(request: Request, error: Exception) -> Response:
             return _respond(request, 422, Error(code="invalid", message=_plain(problem), field=field))
         case RequestValidationError() | HTTPException(status_code=404):
             return _respond(request, 404, Error(code="not_found", message="There is nothing at this address."))
+        # FastAPI wraps what goes wrong while it stores a form's file, and so does an upload.
+        case HTTPException(__cause__=Exception() as cause) if outage_of(cause):
+            return await _handle(request, cause)
         case HTTPException():
             response = _respond(request, error.status_code, Error(code="refused", message=f"{error.detail}."))
             response.headers.update(error.headers or {})
@@ -63,12 +67,17 @@ async def _handle(request: Request, error: Exception) -> Response:
             _log.warning("A request ran into a constraint of the database: %s", type(error.orig).__name__)
             message = "This clashed with another change made at the same moment. Reload the page and try again."
             return _respond(request, 409, Error(code="conflict", message=message))
-        case OperationalError():
-            message = "The database is not answering. Try again in a moment."
-            return _respond(request, 503, Error(code="unavailable", message=message))
+        case _ if outage := outage_of(error):
+            _log.warning("A request was turned away: %s", str(getattr(error, "orig", error)).partition("\n")[0])
+            response = _respond(request, outage.status, Error(code=outage.code, message=outage.message))
+            response.headers["Retry-After"] = "5"
+            return response
+        case OSError():
+            _log.error("A request could not read or write a file", exc_info=error)
     return _respond(request, 500, Error(code="fault", message="Something went wrong on the server. Its log has more."))
 
 
 def install(app: FastAPI) -> None:
-    for kind in (InputError, RequestValidationError, HTTPException, IntegrityError, OperationalError, Exception):
+    outages = (OperationalError, InterfaceError, TimeoutError, OSError)
+    for kind in (InputError, RequestValidationError, HTTPException, IntegrityError, *outages, Exception):
         app.add_exception_handler(kind, _handle)

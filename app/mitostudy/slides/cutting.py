@@ -5,9 +5,11 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from mitostudy.core.database import transaction
+from mitostudy.core.files import make_durable
 from mitostudy.core.jobs import Running
 from mitostudy.errors import InputError
 from mitostudy.imaging import pyramid, registration
@@ -26,6 +28,9 @@ def _new_pyramid(case: Case, stain: Stain) -> Iterator[str]:
     pyramid_path(case.key).mkdir(exist_ok=True)
     try:
         yield name
+    except DBAPIError:
+        # The commit may have gone through all the same. If it has not, the next cut clears the file away.
+        raise
     except BaseException:
         pyramid_path(name).unlink(missing_ok=True)
         raise
@@ -38,6 +43,7 @@ def cut_he(job: Running) -> None:
     with _new_pyramid(case, "he") as name:
         with open_image(slide) as image:
             pyramid.cut_he(image, case.region.grown(case.margin), pyramid_path(name), progress=job.progress)
+        make_durable(pyramid_path(name))
         with job.ending() as db:
             case = subject(db, Case, case.id, hold=True)
             case.he_state, case.he_pyramid = HeState.READY, name
@@ -79,6 +85,7 @@ def cut_phh3(job: Running) -> None:
                 mpp=mpp,
                 progress=lambda share: job.progress(0.5 + share / 2),
             )
+        make_durable(pyramid_path(name))
         with job.ending() as db:
             case = subject(db, Case, case.id, hold=True)
             case.phh3_state = Phh3State.READY if quality.ok else Phh3State.HELD

@@ -12,6 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mitostudy.core.database import transaction
+from mitostudy.core.files import make_durable, sync
 from mitostudy.core.jobs import Running, Superseded
 from mitostudy.errors import InputError
 from mitostudy.imaging import folders
@@ -50,6 +51,7 @@ def unpack(job: Running) -> None:
         store.workspace(slide).mkdir()
         top = store.workspace(slide) / "unpacked"
         folders.extract_zip(source, top)
+        make_durable(top)
     paths = folders.find_slides(top) or [folders.find_slide(top)]  # the second says why there is none
     root = top if is_zip else store.slide_root(slide)
     names = _names(slide, top, paths)
@@ -65,6 +67,7 @@ def unpack(job: Running) -> None:
             slide.folder = secrets.token_hex(16)
             unpacked = top.rename(store.stored(slide.folder))
             store.after_rollback(db, lambda: store.remove(unpacked))
+            sync(unpacked.parent)
         _spread(db, slide, found)
 
 
@@ -131,12 +134,16 @@ def _store_previews(job: Running, slide: Slide, image: Image) -> Pixels:
         overview[part.within(whole)] = read_tile(image, first, part.x // TILE, part.y // TILE)
         job.progress(number / len(parts))
     store.workspace(slide).mkdir(exist_ok=True)
+    partial = store.workspace(slide) / f".{secrets.token_hex(4)}.partial"
     for level in range(first, len(sizes)):
         whole = Region(0, 0, *sizes[level])
         pixels = np.asarray(cv2.resize(pixels, sizes[level], interpolation=cv2.INTER_AREA), np.uint8)
         for part in whole.pieces(TILE):
             jpeg = encode_jpeg(pixels[part.within(whole)])
-            store.preview_tile(slide, level, part.x // TILE, part.y // TILE).write_bytes(jpeg)
+            # By a rename, since a run of this job that was taken over may have stored its result meanwhile.
+            partial.write_bytes(jpeg)
+            partial.replace(store.preview_tile(slide, level, part.x // TILE, part.y // TILE))
+    make_durable(store.workspace(slide))
     return overview
 
 

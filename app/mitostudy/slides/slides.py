@@ -15,6 +15,7 @@ from mitostudy.accounts.people import require_organiser
 from mitostudy.accounts.tables import Person
 from mitostudy.core import audit
 from mitostudy.core.errors import Conflict
+from mitostudy.core.files import make_durable
 from mitostudy.errors import InputError
 from mitostudy.imaging.folders import mirax_folder
 from mitostudy.imaging.limits import MAX_MPP, MIN_MPP, is_plausible_mpp
@@ -44,7 +45,7 @@ def file_name(text: str) -> str:
 
 
 def add_files(db: Session, owner: Person, files: Mapping[str, Path], *, mpp: float | None = None) -> Slide:
-    """Move files into the store, each under its name, and have them opened. They return if `db` rolls back.
+    """Move files into the store, each under its name, and have them opened. They stay unless `db` commits.
 
     They are one image, a zip, or the files of an MRXS or a DICOM series. Further slides among them get rows of their
     own once they are found.
@@ -53,12 +54,17 @@ def add_files(db: Session, owner: Person, files: Mapping[str, Path], *, mpp: flo
     if any(str(parent) in sources for name in sources for parent in PurePosixPath(name).parents):
         raise InputError("A file and a folder have the same name.")
     folder = secrets.token_hex(16)
+    store.after_rollback(db, partial(store.remove, store.stored(folder)))
     for name, source in sources.items():
         target = store.stored(folder) / name
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(source, target)
-        store.after_rollback(db, partial(shutil.move, target, source))
-    store.after_rollback(db, partial(store.remove, store.stored(folder)))
+        try:
+            # Under both names until the commit, so that an upload outlives a server that is killed before it.
+            target.hardlink_to(source)
+        except OSError:  # another disk, or a file system without links
+            shutil.copyfile(source, target)
+        store.discard(db, source)
+    make_durable(store.stored(folder))
     path = commonpath(list(sources))
     mirax = [name for name in sources if name.lower().endswith(".mrxs")]
     if len(mirax) == 1 and all(name.startswith(mirax[0][: -len(".mrxs")]) for name in sources):

@@ -1,13 +1,13 @@
 """Where slides and their previews lie, and how files follow the fate of a transaction."""
 
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
+from mitostudy.core import files
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
 from mitostudy.imaging.folders import inside
@@ -59,10 +59,8 @@ def append(path: Path, data: bytearray) -> None:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
+    """A file or a folder, at once. A backup that is under way can still read it."""
+    files.remove(path)
 
 
 def after_commit(db: Session, action: Callable[[], object]) -> None:
@@ -70,7 +68,10 @@ def after_commit(db: Session, action: Callable[[], object]) -> None:
 
 
 def after_rollback(db: Session, action: Callable[[], object]) -> None:
-    event.listen(db, "after_rollback", lambda _: action(), once=True)
+    """Not when the commit itself failed: the database may have stored it, and only its answer have been lost."""
+    commits: list[object] = []
+    event.listen(db.connection(), "commit", commits.append)
+    event.listen(db, "after_rollback", lambda _: commits or action(), once=True)
 
 
 def discard(db: Session, path: Path) -> None:

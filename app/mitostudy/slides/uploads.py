@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, HTTPException, Request
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 from starlette.types import Message
@@ -23,7 +23,9 @@ from tuspyserver.storage.local import LocalFileStorage
 from mitostudy.accounts.gate import admit
 from mitostudy.accounts.people import require_organiser
 from mitostudy.accounts.tables import Person
+from mitostudy.core import files
 from mitostudy.core.errors import Conflict, Refusal, found
+from mitostudy.core.outages import outage_of
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
 from mitostudy.slides import preparation, slides, store
@@ -70,7 +72,13 @@ class _Storage(LocalFileStorage):
 
     async def flush(self, uid: str) -> None:
         data, self._waiting[uid] = self._waiting[uid], bytearray()
-        await asyncio.to_thread(store.append, _folder() / uid, data)
+        try:
+            await asyncio.to_thread(store.append, _folder() / uid, data)
+        except OSError as error:
+            # The library swallows any other kind of error, and answers as if all were well.
+            if outage := outage_of(error):
+                raise HTTPException(outage.status) from error
+            raise
 
     async def delete(self, uid: str) -> None:
         await asyncio.to_thread(_remove, uid)
@@ -95,7 +103,7 @@ class _Storage(LocalFileStorage):
 
 def _remove(upload_id: str) -> None:
     for name in (upload_id, f"{upload_id}.info"):
-        store.remove(_folder() / name)
+        files.erase(_folder() / name)
 
 
 def _is_own(person: Person, upload_id: str) -> bool:
@@ -186,13 +194,13 @@ def waiting(owner: Person) -> list[Upload]:
 
 def make_slide(db: Session, owner: Person, upload_ids: Sequence[str], mpp: float | None) -> Slide:
     preparation.lock_owner(db, owner.id)
-    files = {}
+    sources = {}
     for upload_id in upload_ids:
         upload = found(_read(upload_id) if _is_own(owner, upload_id) else None, "upload")
         if upload.received != upload.size:
             raise Conflict(f"Only {upload.received:,} of the {upload.size:,} bytes of {upload.name} have arrived.")
-        if upload.name in files:
+        if upload.name in sources:
             raise InputError(f"There are two files called {upload.name}.", "uploads")
-        files[upload.name] = _folder() / upload_id
+        sources[upload.name] = _folder() / upload_id
         store.discard(db, _folder() / f"{upload_id}.info")
-    return slides.add_files(db, owner, files, mpp=mpp)
+    return slides.add_files(db, owner, sources, mpp=mpp)
