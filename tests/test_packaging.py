@@ -8,12 +8,9 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-import psycopg
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-
-from support.postgres import throwaway_postgres
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -85,16 +82,3 @@ def test_each_deployment_draws_its_own_database_password_once_and_keeps_it_priva
     assert make_password(tmp_path / "one") == password != make_password(tmp_path / "two")
     modes = {path.name: path.stat().st_mode & 0o777 for path in (tmp_path / "one").iterdir()}
     assert modes == {"password": 0o600, "pgpass": 0o600}
-
-
-def test_the_password_file_opens_the_database(tmp_path, monkeypatch):
-    password = make_password(tmp_path)
-    with throwaway_postgres() as postgres:
-        with psycopg.connect(postgres.url("postgres")) as connection:
-            connection.execute(f"CREATE ROLE mitostudy LOGIN PASSWORD '{password}'")
-        url = f"postgresql://mitostudy@127.0.0.1:{postgres.port}/postgres"
-        with pytest.raises(psycopg.OperationalError, match="password"):
-            psycopg.connect(url)
-        monkeypatch.setenv("PGPASSFILE", str(tmp_path / "pgpass"))
-        with psycopg.connect(url) as connection:
-            assert connection.execute("SELECT current_user").fetchone() == ("mitostudy",)

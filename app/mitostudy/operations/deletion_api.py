@@ -34,5 +34,5 @@ def extent_of_deletion(db: Db, me: Me, study_id: Id) -> Extent:
 
 @api.post("/studies/{study_id}/deletion", status_code=204)
 def delete_study(db: Db, me: Me, study_id: Id, body: Confirmation) -> None:
-    """Deletes a draft or a closed study for good, with its marks, analyses and exports."""
+    """Deletes a draft or a closed study for good, with its marks and analyses."""
     deletion.delete_study(db, me, organised_study(db, me, study_id), body.title, with_cases=body.with_cases)

@@ -26,6 +26,8 @@ from mitostudy.slides import access, cases, preparation, slides
 from mitostudy.slides.tables import Case, HeState, Phh3State, Slide, SlideState
 from mitostudy.studies.access import organised_by
 from mitostudy.studies.tables import Study
+from mitostudy.transfer.imports import imports
+from mitostudy.transfer.imports.tables import Import
 
 Row = TypeVar("Row", bound=Table)
 
@@ -170,6 +172,31 @@ _RUNS = Subjects(
     _resume_run,
 )
 
+
+def _imports(kind: str, needs_retry: Callable[[Import], bool]) -> Subjects[Import]:
+    """An import's state follows from its last job."""
+
+    def cancel(db: Session, actor: Person, row: Import) -> None:
+        lock(db, row)
+        jobs.cancel(db, kind, row.id)
+
+    def retry(db: Session, actor: Person, row: Import) -> None:
+        lock(db, row)
+        if not needs_retry(row):
+            raise Conflict("The import has been changed meanwhile. Look at it again.")
+        jobs.enqueue(db, kind, row.id)
+
+    return Subjects(
+        Import,
+        imports.readable_imports,
+        lambda db, row: (row.title, f"/imports/{row.id}"),
+        cancel,
+        retry,
+        needs_retry,
+        lambda row: [row.folder],
+    )
+
+
 # What the work is called, and its subjects. A test checks that no kind of the worker's is missing.
 KINDS: dict[str, tuple[str, Subjects[Any]]] = {
     preparation.UNPACK: ("Unpacking slides", _SLIDES),
@@ -183,4 +210,7 @@ KINDS: dict[str, tuple[str, Subjects[Any]]] = {
     attempts.PREPARE: ("Preparing an experiment", _EXPERIMENTS),
     attempts.RUN: ("A run of an experiment", _RUNS),
     attempts.DRAW: ("Drawing an experiment's figure", _FIGURES),
+    imports.READ: ("Reading an import", _imports(imports.READ, lambda row: not (row.contents or row.done_at))),
+    # Only as it was accepted: a change takes its digest away.
+    imports.CARRY_OUT: ("Importing", _imports(imports.CARRY_OUT, lambda row: bool(row.digest and not row.done_at))),
 }
