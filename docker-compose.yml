@@ -1,44 +1,65 @@
 # Start with `docker compose up --detach --build`.
 # `docker compose logs web` then shows the first administrator's sign-in link.
-# Every ${VARIABLE} is optional, and can be set in a file called .env beside this one.
+# Nothing here needs editing. Every setting is optional, and goes into a file called .env beside this one.
+# docs/compose.md has the profiles `https` and `gpu`.
 
 name: mitostudy
 
-x-mitostudy: &mitostudy
-  init: true
+x-service: &service
   restart: unless-stopped
+  logging:
+    driver: local # rotates, where the default would fill the disk
+
+x-mitostudy: &mitostudy
+  <<: *service
+  init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   depends_on:
     db:
       condition: service_healthy
+  env_file:
+    - {path: .env, required: false}
   environment:
+    # In .env these three name folders of the host, which are mounted below.
     MITOSTUDY_DATA: /data
-    MITOSTUDY_DATABASE_URL: postgresql://mitostudy@db/mitostudy
-    PGPASSFILE: /secrets/pgpass
-    MITOSTUDY_PUBLIC_URL: ${MITOSTUDY_PUBLIC_URL:-http://localhost:${WEB_PORT:-8000}}
     MITOSTUDY_IMPORT_FOLDER: ${MITOSTUDY_IMPORT_FOLDER:+/import}
     MITOSTUDY_WEIGHTS_FOLDER: ${MITOSTUDY_WEIGHTS_FOLDER:+/weights}
-    MITOSTUDY_SMTP_URL: ${MITOSTUDY_SMTP_URL:-}
-    MITOSTUDY_MAIL_FROM: ${MITOSTUDY_MAIL_FROM:-}
+    MITOSTUDY_DATABASE_URL: ${MITOSTUDY_DATABASE_URL:-postgresql://mitostudy@db/mitostudy}
+    PGPASSFILE: /secrets/pgpass
+    MITOSTUDY_PUBLIC_URL: ${MITOSTUDY_PUBLIC_URL:-http://localhost:${WEB_PORT:-8000}}
+    MITOSTUDY_LOG_FORMAT: ${MITOSTUDY_LOG_FORMAT:-json}
+    # Caddy, and a proxy on the host, reach the web server from within this network.
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-${NETWORK_SUBNET:-10.213.47.0/24}}
   volumes:
-    - data:/data
+    - ${MITOSTUDY_DATA:-data}:/data
     - secrets:/secrets:ro
     - ${MITOSTUDY_IMPORT_FOLDER:-no-import}:/import:ro
     - ${MITOSTUDY_WEIGHTS_FOLDER:-no-weights}:/weights:ro
+
+x-worker: &worker
+  <<: *mitostudy
+  build: {context: ., target: worker}
+  healthcheck:
+    test: [CMD, python, -m, mitostudy.operations.probe, worker]
+    interval: 15s
+    timeout: 10s
+    start_period: 120s
 
 services:
   password:
     build: {context: ., target: web}
     command: [sh, /usr/local/bin/make-database-password.sh, /secrets]
     network_mode: none
+    cap_drop: [ALL]
     volumes:
-      - data:/data
       - secrets:/secrets
 
   db:
+    <<: *service
     image: postgres:17
-    restart: unless-stopped
+    # Terse, because an error's details quote the row. Each web process and worker may hold some 30 connections.
+    command: [postgres, -c, log_error_verbosity=terse, -c, max_connections=300]
     shm_size: 256mb
     depends_on:
       password:
@@ -47,6 +68,7 @@ services:
       POSTGRES_USER: mitostudy
       POSTGRES_DB: mitostudy
       POSTGRES_PASSWORD_FILE: /secrets/password
+      POSTGRES_INITDB_ARGS: --data-checksums
     volumes:
       - database:/var/lib/postgresql/data
       - secrets:/secrets:ro
@@ -63,25 +85,64 @@ services:
     ports:
       - ${WEB_ADDRESS:-127.0.0.1}:${WEB_PORT:-8000}:8000
     healthcheck:
-      test: [CMD, python, -c, "import http.client as h; c = h.HTTPConnection('localhost', 8000); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
+      test: [CMD, python, -m, mitostudy.operations.probe, web, "8000"]
       interval: 10s
       timeout: 5s
-      start_period: 60s
+      start_period: 120s
 
   worker:
-    <<: *mitostudy
-    build: {context: ., target: worker}
-    command: [mitostudy, worker]
+    <<: *worker
+    command: mitostudy worker ${WORKER_QUEUE:+--queue ${WORKER_QUEUE}}
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    command: [mitostudy, worker, --queue, gpu]
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}
+
+  caddy:
+    <<: *service
+    profiles: [https]
+    image: caddy:2.11
+    # With a slash after the address, Caddy would serve the front page alone.
+    command: [sh, -c, 'SITE="$${SITE%/}" exec caddy run --config /etc/caddy/Caddyfile']
+    cap_drop: [ALL]
+    # The second lets it read a key that belongs to a user of the host.
+    cap_add: [NET_BIND_SERVICE, DAC_READ_SEARCH]
+    depends_on:
+      web:
+        condition: service_healthy
+    environment:
+      SITE: ${MITOSTUDY_PUBLIC_URL:-https://localhost}
+      CERTIFICATE: ${HTTPS_CERTIFICATE:-automatic}
+    ports:
+      - 80:80
+      - 443:443
+    volumes:
+      - ./Caddyfile:/etc/caddy/Caddyfile:ro
+      - ${HTTPS_FOLDER:-no-certificate}:/certificate:ro
+      - caddy:/data
     healthcheck:
-      # The worker has no port. It is healthy while it runs and can reach its queues.
-      test: [CMD, python, -c, "import os, psycopg; psycopg.connect(os.environ['MITOSTUDY_DATABASE_URL']).close()"]
-      interval: 30s
-      timeout: 10s
-      start_period: 60s
+      test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:2020"]
+      interval: 15s
+      start_period: 30s
+
+networks:
+  default:
+    ipam:
+      config:
+        - subnet: ${NETWORK_SUBNET:-10.213.47.0/24}
 
 volumes:
   data:
   database:
   secrets:
-  no-import: # stays empty, and stands in where no import folder is given
-  no-weights: # likewise, where the ImageNet weights come from the hub
+  caddy: # its certificates
+  # These stay empty, and stand in for the folders that are not given.
+  no-import:
+  no-weights:
+  no-certificate:
