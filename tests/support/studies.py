@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from support.cases import make_cases
 from support.clients import Client, make_person
+from support.models import label_set
 
 REASON = {"reason": "As the test says"}
 
@@ -20,6 +21,10 @@ def add(x, y, label=0, mark_id=None):
         "y": y,
         "label": label,
     }
+
+
+def verdict(candidate, accepts):
+    return add(candidate["x"], candidate["y"], 0 if accepts else 1, candidate["id"])
 
 
 def relabel(mark_id, label):
@@ -43,6 +48,28 @@ class Rater(Client):
     def to_do(self):
         """The reads that the list offers, in its order."""
         return re.findall(r'<th scope="row"><a href="(/read/\w+)"', self.html(self.list_url))
+
+    def to_practise(self):
+        return re.findall(r'<td><a href="(/read/\w+)"', self.html(self.list_url))
+
+    def to_judge(self):
+        """The reads of a review that are left, as its page is given them."""
+        first = re.search(r'href="(/read/\w+)"', self.html(self.list_url))
+        return self.open(first[1])["reads"] if first else []
+
+    def candidates(self, read):
+        return self.ok("POST", f"{read}/candidates")["candidates"]
+
+    def judge_all(self, accepts, finish=True):
+        """Gives each candidate's (x, y). `accepts` is given that too."""
+        seen = []
+        for read in self.to_judge():
+            offered = self.candidates(read)
+            self.save(read, *(verdict(one, accepts((one["x"], one["y"]))) for one in offered))
+            seen += [(one["x"], one["y"]) for one in offered]
+            if finish:
+                self.finish(read)
+        return seen
 
     def open(self, read):
         """The viewer's configuration."""
@@ -111,6 +138,15 @@ class Study:
         protocol["phases"] = [phase | (each_phase or {}) for phase in protocol["phases"]]
         return self.organiser.ok("PUT", f"{self.api}/protocol", protocol | REASON)
 
+    def add_practice(self, case, marks, position=1):
+        """`marks` are the reference's (x, y, label's name)."""
+        self.organiser.ok("POST", f"{self.api}/phases/{position}/practice/cases", {"case_ids": [case.id]} | REASON)
+        reference = {"marks": [{"x": x, "y": y, "label": label} for x, y, label in marks]}
+        self.organiser.ok("PUT", f"{self.api}/practice-cases/{case.id}/reference", reference)
+
+    def review_api(self, position=0):
+        return f"{self.api}/phases/{position}/review"
+
     def launch(self):
         self.organiser.ok("POST", f"{self.api}/launch")
 
@@ -136,4 +172,15 @@ def make_study(
         study.add_rater(make_person(f"rater{number}.study{study.id}@example.org", password=password))
     if launch:
         study.launch()
+    return study
+
+
+def make_review(organiser, cases, points, raters=3, **phase):
+    """A launched review. `points` holds the candidates' (x, y) for each of the cases."""
+    study = make_study(organiser, cases, raters, template="review", launch=False, each_phase=phase)
+    source = label_set(
+        organiser.person, f"Candidates {study.id}", {case.id: own for case, own in zip(cases, points, strict=False)}
+    )
+    organiser.ok("PUT", f"{study.review_api()}/candidates", {"label_set_id": source})
+    study.launch()
     return study

@@ -143,3 +143,28 @@ class ViewerPage:
         if asked:
             self.page.locator("#confirm-finish").click()
         self.page.wait_for_url(lambda now: now != url, timeout=PATIENCE_MS)
+
+
+class ReviewPage:
+    def __init__(self, page: Page):
+        self.page = page
+        self.crop = page.locator("#crop")
+
+    def wait_for_crop(self):
+        """Gives what the page knows the candidate by."""
+        sharp = "#workspace:not([inert]) #crop:has(canvas):not(:has([data-tiles=loading]))"
+        return self.page.locator(sharp).get_attribute("data-candidate", timeout=PATIENCE_MS)
+
+    @property
+    def total(self):
+        self.wait_for_crop()
+        return int(self.page.locator("#progress").inner_text().split()[2].replace(",", ""))
+
+    def judge(self, key):
+        candidate = self.wait_for_crop()
+        self.page.keyboard.press(key)
+        return candidate
+
+    def finish(self):
+        self.page.get_by_role("button", name="Finish the review").click()
+        self.page.wait_for_url("**/reading", timeout=PATIENCE_MS)

@@ -23,18 +23,23 @@ FIGURES_PER_MM2 = (25, 110, 45, 150, 80, 15, 130, 60)
 
 
 def _section(number: int) -> tissue.Tissue:
+    if number > len(FIGURES_PER_MM2):
+        return tissue.generate(WIDTH // 2, HEIGHT // 2, seed=number, figures_per_mm2=max(FIGURES_PER_MM2))
     return tissue.generate(WIDTH, HEIGHT, seed=number, figures_per_mm2=FIGURES_PER_MM2[number - 1])
 
 
 def prepare(organiser: Person, kinds: Mapping[str, JobKind]) -> dict[int, tuple[tissue.PlantedCell, ...]]:
-    """Make the cases, or finish those of an interrupted run. Gives each one's planted cells, by its id."""
+    """Make the cases, or finish those of an interrupted run. Gives each one's planted cells, by its id.
+
+    The last is for practice.
+    """
     with ThreadPoolExecutor(2) as pool:
-        sections = list(pool.map(_section, range(1, len(FIGURES_PER_MM2) + 1)))
+        sections = list(pool.map(_section, range(1, len(FIGURES_PER_MM2) + 2)))
     planted = {}
     with tempfile.TemporaryDirectory() as scratch, transaction() as db:
         db.execute(update(Job).where(Job.state == JobState.RUNNING).values(state=JobState.QUEUED))
         for number, section in enumerate(sections, 1):
-            name = f"Synthetic {number:02}"
+            name = "Synthetic practice" if section is sections[-1] else f"Synthetic {number:02}"
             case = db.scalar(readable_cases(organiser).where(Case.name == name))
             if case is None:
                 stains = []

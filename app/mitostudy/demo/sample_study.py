@@ -19,10 +19,10 @@ from mitostudy.core.jobs import JobKind
 from mitostudy.core.settings import settings
 from mitostudy.demo import sample_cases
 from mitostudy.demo.raters import simulate_marks
-from mitostudy.demo.tissue import PlantedCell
+from mitostudy.demo.tissue import Kind, PlantedCell
 from mitostudy.errors import InputError
-from mitostudy.reading import coverage, events, launch, phases, reads
-from mitostudy.reading.tables import Operation, Read
+from mitostudy.reading import coverage, events, launch, phases, practice, reads
+from mitostudy.reading.tables import Assignment, Operation, Read
 from mitostudy.results import analyses, references
 from mitostudy.studies import cases, invitations, members, studies
 from mitostudy.studies.access import Change, organised_by
@@ -61,8 +61,7 @@ def _screened(read: Read, seed: int, marks: int) -> coverage.Progress:
     )
 
 
-def _read_a_phase(db: Session, rater: Member, seed: int, planted: Planted, calendar: _Calendar) -> None:
-    assignment = phases.open_assignment(db, rater)
+def _read_all(db: Session, assignment: Assignment | None, seed: int, planted: Planted, calendar: _Calendar) -> None:
     assert assignment is not None
     for read in db.scalars(phases.reads_of(assignment)).all():
         reads.open_read(db, read)
@@ -75,14 +74,28 @@ def _read_a_phase(db: Session, rater: Member, seed: int, planted: Planted, calen
         coverage.note(db, read, _screened(read, seed, len(clicks)))
         calendar.passes(minutes=20)
         reads.finish(db, read, reads.current_marks(db, read), unreadable=False)
+
+
+def _read_a_phase(db: Session, rater: Member, seed: int, planted: Planted, calendar: _Calendar) -> None:
+    _read_all(db, phases.open_assignment(db, rater), seed, planted, calendar)
     phases.finish_phase(db, rater)
+
+
+def _add_practice(change: Change, case_id: int, cells: Sequence[PlantedCell]) -> None:
+    [own] = change.study.practices
+    labels = dict(zip((Kind.BOTH, Kind.HE_ONLY, Kind.PHH3_ONLY), own.labels, strict=True))
+    practice.add_cases(change, own, [case_id], None)
+    marks = [(cell.x, cell.y, labels[cell.kind].name) for cell in cells if cell.kind in labels]
+    practice.set_reference(change, case_id, marks)
 
 
 def _play(db: Session, organiser: Person, planted: Planted, calendar: _Calendar) -> Study:
     notice = "Synthetic tissue, simulated raters"
     study = studies.create(db, organiser, "Sample study", TEMPLATES["paper"].protocol, notice)
     change = Change.begin(db, organiser, study.id)
-    cases.add(change, list(planted))
+    *own_cases, for_practice = planted
+    cases.add(change, own_cases)
+    _add_practice(change, for_practice, planted[for_practice])
     raters = {}
     invited = invitations.invite(change, [_address(number) for number in range(1, AFTER_WASHOUT + 1)], Role.RATER)
     for number, invitation in enumerate(invited, 1):
@@ -95,6 +108,8 @@ def _play(db: Session, organiser: Person, planted: Planted, calendar: _Calendar)
     finishers = range(1, FINISHED_RATERS + 1)
     for number in (*finishers, AFTER_WASHOUT):
         _read_a_phase(db, raters[number], number, planted, calendar)
+    for number in (*finishers, AFTER_WASHOUT):
+        _read_all(db, phases.open_practice(db, raters[number]), number, planted, calendar)
     calendar.passes(days=29)
     for number in finishers:
         _read_a_phase(db, raters[number], number, planted, calendar)

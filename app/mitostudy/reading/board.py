@@ -1,4 +1,4 @@
-"""Every rater's progress through every phase, in a fixed number of queries."""
+"""Every rater's progress through every phase, in few queries."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -7,19 +7,37 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from mitostudy.reading import schedule
-from mitostudy.reading.schedule import Stage, Standing
+from mitostudy.reading import schedule, verdicts
+from mitostudy.reading.schedule import Gate, Stage, Standing
 from mitostudy.reading.tables import Assignment, Read, ReadState
 from mitostudy.studies import exposure, members
-from mitostudy.studies.tables import Member, Study, StudyCase
+from mitostudy.studies.tables import Member, PhaseKind, Study, StudyCase
+
+
+@dataclass(frozen=True)
+class Practising:
+    cases: int
+    finished: int
+    practised_at: datetime | None
+    attended_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Reviewing:
+    """Both are 0 until the rater has been given their candidates."""
+
+    candidates: int
+    verdicts: int
 
 
 @dataclass(frozen=True)
 class Cell:
     phase: str
+    kind: PhaseKind
     # From 1, in this rater's order.
     place: int
     stage: Stage
+    gate: Gate | None
     finished: int
     unreadable: int
     opens_at: datetime | None
@@ -28,6 +46,8 @@ class Cell:
     due_at: datetime | None
     overdue: bool
     late_changes: int
+    practice: Practising | None
+    review: Reviewing | None
 
 
 @dataclass(frozen=True)
@@ -50,6 +70,8 @@ class Board:
 
 
 def _hindrance(rater: Member, exposed: set[int]) -> str | None:
+    if rater.study.imported:
+        return None
     if rater.withdrawn_at:
         return "withdrawn"
     if not rater.joined_at:
@@ -59,13 +81,26 @@ def _hindrance(rater: Member, exposed: set[int]) -> str | None:
     return None if rater.consented_at else "no consent yet"
 
 
-def _cell(standing: Standing, states: dict[int, Counter[ReadState]]) -> Cell:
-    assignment = standing.assignment
+def _practising(standing: Standing, states: dict[int, Counter[ReadState]]) -> Practising | None:
+    if standing.practice is None:
+        return None
+    finished = states[standing.practising.id][ReadState.FINISHED] if standing.practising else 0
+    cases = sum(entry.can_be_practised for entry in standing.practice.practice_cases)
+    return Practising(cases, finished, standing.practised_at, standing.attended_at)
+
+
+def _cell(db: Session, standing: Standing, states: dict[int, Counter[ReadState]]) -> Cell:
+    assignment, kind = standing.assignment, standing.step.phase.kind
+    review = None
+    if kind is PhaseKind.REVIEW:
+        review = Reviewing(*verdicts.progress_of(db, assignment)) if assignment else Reviewing(0, 0)
     counts = states[assignment.id] if assignment else Counter()
     return Cell(
         phase=standing.step.phase.name,
+        kind=kind,
         place=standing.step.position + 1,
         stage=standing.stage,
+        gate=standing.gate,
         finished=counts[ReadState.FINISHED],
         unreadable=counts[ReadState.UNREADABLE],
         opens_at=standing.opens_at,
@@ -74,6 +109,8 @@ def _cell(standing: Standing, states: dict[int, Counter[ReadState]]) -> Cell:
         due_at=standing.step.due_at,
         overdue=standing.is_overdue,
         late_changes=assignment.late_changes if assignment else 0,
+        practice=_practising(standing, states),
+        review=review,
     )
 
 
@@ -81,7 +118,9 @@ def board_of(db: Session, study: Study) -> Board:
     raters = members.raters(db, study)
     standings = schedule.standings_in(db, study, raters)
     exposed = exposure.exposed_people(db, study.id)
-    entries = db.execute(select(StudyCase.id, StudyCase.excluded_at).where(StudyCase.study_id == study.id)).all()
+    entries = db.execute(
+        select(StudyCase.id, StudyCase.excluded_at, StudyCase.practice_id).where(StudyCase.study_id == study.id)
+    ).all()
     excluded = [entry.id for entry in entries if entry.excluded_at]
     assignments = select(Assignment.id).join(Member).where(Member.study_id == study.id)
     states: dict[int, Counter[ReadState]] = defaultdict(Counter)
@@ -99,8 +138,10 @@ def board_of(db: Session, study: Study) -> Board:
             email=rater.email,
             hindrance=_hindrance(rater, exposed),
             active_at=rater.active_at,
-            phases=[_cell(one, states) for one in sorted(standings[rater.id], key=lambda one: one.step.phase.position)],
+            phases=[
+                _cell(db, one, states) for one in sorted(standings[rater.id], key=lambda one: one.step.phase.position)
+            ],
         )
         for rater in raters
     ]
-    return Board(len(entries) - len(excluded), rows)
+    return Board(sum(not (entry.excluded_at or entry.practice_id) for entry in entries), rows)

@@ -65,7 +65,7 @@ class Progress(Input):
 
 
 def note(db: Session, read: Read, progress: Progress) -> None:
-    reads.require_open(read)
+    reads.require_open(db, read)
     grid = Grid.over(read.study_case.case)
     read.seen_he, read.coverage_he = grid.union(read.seen_he, progress.seen.he)
     if read.assignment.phase.phh3:

@@ -5,8 +5,9 @@ import secrets
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from mitostudy.reading.tables import Assignment, Read
-from mitostudy.studies.tables import StudyCase
+from mitostudy.reading import verdicts
+from mitostudy.reading.tables import Assignment, Offer, Read
+from mitostudy.studies.tables import PhaseKind, StudyCase
 
 # No vowels, so that no alias is a word, and nothing that is easily misread as something else.
 _LETTERS, _DIGITS = "BCDFGHJKLMNPRSTVWXZ", "23456789"
@@ -32,22 +33,16 @@ def new_order(cases: list[int], last_order: list[int]) -> list[int]:
             return order
 
 
-def draw_reads(db: Session, assignment: Assignment) -> None:
-    """Give the assignment a read of each case that it lacks. Cases that were added late come last."""
+def _insert_reads(db: Session, assignment: Assignment, lacking: list[int]) -> None:
     rater = assignment.member
-    drawn = select(Read.study_case_id).where(Read.assignment_id == assignment.id)
-    included = select(StudyCase.id).where(StudyCase.study_id == rater.study_id, StudyCase.excluded_at.is_(None))
-    lacking = list(db.scalars(included.where(StudyCase.id.not_in(drawn))))
-    if not lacking:
-        return
     earlier = db.execute(
         select(Assignment.phase_id, Read.study_case_id, Read.alias)
         .join(Read.assignment)
         .where(Assignment.member_id == rater.id)
         .order_by(Read.position)
     ).all()
-    phases = [None, *(step.phase_id for step in rater.study.steps_of(rater.arm))]
-    last_phase = phases[phases.index(assignment.phase_id) - 1]
+    phases = [step.phase_id for step in rater.study.steps_of(rater.arm)]
+    last_phase = dict(zip(phases[1:], phases, strict=False)).get(assignment.phase_id)
     order = new_order(lacking, [read.study_case_id for read in earlier if read.phase_id == last_phase])
     first_position = sum(read.phase_id == assignment.phase_id for read in earlier)
     taken = {read.alias for read in earlier}
@@ -63,3 +58,33 @@ def draw_reads(db: Session, assignment: Assignment) -> None:
         for position, study_case_id in enumerate(order, first_position)
     ]
     db.execute(insert(Read), reads)
+
+
+def _draw_review(db: Session, assignment: Assignment) -> None:
+    """Once only. A case with nothing for this rater to judge gets no read."""
+    own_reads = select(Read.study_case_id, Read.id).where(Read.assignment_id == assignment.id)
+    if db.scalar(own_reads.limit(1)) or not (to_judge := verdicts.to_judge(db, assignment)):
+        return
+    _insert_reads(db, assignment, list(to_judge))
+    offers = [
+        {"read_id": read_id, "mark_id": f"{place:06}", "candidate_id": candidate_id}
+        for case, read_id in db.execute(own_reads)
+        for place, candidate_id in enumerate(_random.sample(to_judge[case], len(to_judge[case])))
+    ]
+    db.execute(insert(Offer), offers)
+
+
+def draw_reads(db: Session, assignment: Assignment) -> None:
+    """Give the assignment a read of each case that it lacks. Cases that were added late come last."""
+    phase = assignment.phase
+    if phase.kind is PhaseKind.REVIEW:
+        return _draw_review(db, assignment)
+    included = select(StudyCase.id).where(StudyCase.study_id == phase.study_id, StudyCase.excluded_at.is_(None))
+    if phase.kind is PhaseKind.PRACTICE:
+        included = included.where(StudyCase.practice_id == phase.id, StudyCase.reference.is_not(None))
+    else:
+        included = included.where(StudyCase.practice_id.is_(None))
+    drawn = select(Read.study_case_id).where(Read.assignment_id == assignment.id)
+    if lacking := list(db.scalars(included.where(StudyCase.id.not_in(drawn)))):
+        _insert_reads(db, assignment, lacking)
+    return None

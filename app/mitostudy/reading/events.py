@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session
 
 from mitostudy.core import clock
 from mitostudy.core.inputs import Input, Token
-from mitostudy.reading import reads
-from mitostudy.reading.tables import Mark, MarkEvent, Operation, Read
+from mitostudy.reading import reads, verdicts
+from mitostudy.reading.tables import Mark, MarkEvent, Offer, Operation, Read
 from mitostudy.studies.protocol import MOST_LABELS
+from mitostudy.studies.tables import PhaseKind
 
 MOST_IN_A_BATCH = 500
 
@@ -36,10 +37,15 @@ class Event(Input):
         return self
 
 
-def _fits(read: Read, event: Event) -> bool:
-    case = read.study_case.case
-    inside = 0 <= (event.x or 0) < case.width and 0 <= (event.y or 0) < case.height
-    return inside and (event.label or 0) < len(read.assignment.phase.labels)
+def _fitting(db: Session, read: Read, events: Sequence[Event]) -> list[bool]:
+    """A mark lies in the case, and a verdict on a candidate that this read offers."""
+    case, phase = read.study_case.case, read.assignment.phase
+    if phase.kind is PhaseKind.REVIEW:
+        at = verdicts.offered(db, read, Offer.mark_id.in_({event.mark_id for event in events}))
+        placed = [e.mark_id in at and (e.op is not Operation.ADD or (e.x, e.y) == at[e.mark_id]) for e in events]
+    else:
+        placed = [0 <= (event.x or 0) < case.width and 0 <= (event.y or 0) < case.height for event in events]
+    return [fits and (event.label or 0) < len(phase.labels) for event, fits in zip(events, placed, strict=True)]
 
 
 def _apply(db: Session, read: Read, rows: Sequence[tuple[int, Event]]) -> None:
@@ -68,13 +74,13 @@ def save(db: Session, read: Read, events: Sequence[Event]) -> dict[str, Outcome]
         MarkEvent.read_id == read.id, MarkEvent.client_id.in_([event.id for event in events])
     )
     outcomes: dict[str, Outcome] = {known: "late" if seq is None else "saved" for known, seq in db.execute(logged)}
-    is_open, now = reads.is_open(read), clock.now()
+    is_open, now = reads.is_open(db, read), clock.now()
     counted: list[tuple[int, Event]] = []
     rows = []
-    for event in events:
+    for event, fits in zip(events, _fitting(db, read, events), strict=True):
         if event.id in outcomes:
             continue
-        if not _fits(read, event):
+        if not fits:
             outcomes[event.id] = "refused"
             continue
         outcomes[event.id] = "saved" if is_open else "late"

@@ -8,39 +8,39 @@ from sqlalchemy.orm import Session, joinedload
 from mitostudy.core import clock
 from mitostudy.core.errors import Conflict, NotFound
 from mitostudy.errors import InputError
-from mitostudy.reading import drawing, phases, schedule
+from mitostudy.reading import drawing, phases, reads, schedule, verdicts
 from mitostudy.reading.schedule import Stage, Standing
 from mitostudy.reading.tables import TO_DO, Assignment, Read, ReadState
 from mitostudy.slides.tables import Case
 from mitostudy.studies import cases, members
 from mitostudy.studies.access import Change
-from mitostudy.studies.tables import Member, Role, StudyCase, StudyState
+from mitostudy.studies.tables import Member, PhaseKind, StudyCase, StudyState
 
 
 def _open_assignments(change: Change) -> Iterator[Assignment]:
     """Of every rater, with all raters' requests held off."""
-    db, study = change.db, change.study
-    everyone = select(Member).where(Member.study_id == study.id, Member.role == Role.RATER).order_by(Member.id)
-    raters = db.scalars(everyone.with_for_update(key_share=True)).all()
-    for standings in schedule.standings_in(db, study, raters).values():
-        yield from (one.assignment for one in standings if one.stage is Stage.OPEN and one.assignment)
+    for standings in schedule.standings_in(change.db, change.study, members.locked_raters(change)).values():
+        if standing := schedule.current(standings):
+            yield from filter(
+                None, (standing.practising, standing.assignment if standing.stage is Stage.OPEN else None)
+            )
 
 
-def _follow_the_cases(change: Change) -> None:
+def follow_the_cases(change: Change) -> None:
     for assignment in _open_assignments(change):
         drawing.draw_reads(change.db, assignment)
-        phases.set_closing_time(change.db, assignment)
+        phases.settle(change.db, assignment)
 
 
 def add_cases(change: Change, case_ids: Collection[int]) -> None:
     """Raters whose phase has closed do not read a case that is added late in it: those reads are missing."""
     cases.add(change, case_ids)
-    _follow_the_cases(change)
+    follow_the_cases(change)
 
 
 def exclude_case(change: Change, case_id: int) -> None:
     cases.exclude(change, case_id)
-    _follow_the_cases(change)
+    follow_the_cases(change)
 
 
 def _close(db: Session, assignment: Assignment) -> None:
@@ -48,6 +48,10 @@ def _close(db: Session, assignment: Assignment) -> None:
     unfinished = update(Read).where(Read.assignment_id == assignment.id, Read.state.in_(TO_DO))
     # A read that was taken up again, but not changed, is as finished as it was.
     db.execute(unfinished.where(Read.finished_seq == Read.seq).values(state=ReadState.FINISHED))
+    if assignment.phase.kind is PhaseKind.REVIEW:
+        # The page leaves the last few reads open for undoing, though every candidate of theirs has its verdict.
+        judged = unfinished.where(~verdicts.HAS_UNJUDGED)
+        db.execute(judged.values(state=ReadState.FINISHED, finished_seq=Read.seq, finished_at=clock.now()))
     db.execute(unfinished.values(state=ReadState.MISSED, finished_at=None))
     assignment.closes_at = clock.now()
 
@@ -64,7 +68,7 @@ def close_phase(change: Change, member_id: int) -> None:
     if standing is None or standing.stage is not Stage.OPEN:
         raise Conflict(f"{rater.code} has no open phase.")
     change.record_against_protocol("phase closed by the organiser", f"{rater.code}: {standing.step.phase.name}")
-    _close(change.db, schedule.assignment_for(change.db, rater, standing))
+    _close(change.db, schedule.assignment_for(change.db, rater, standing.step.phase))
 
 
 def withdraw(change: Change, member_id: int) -> None:
@@ -84,7 +88,7 @@ def shorten_washout(change: Change, member_id: int, days: float) -> None:
         raise InputError(f"Give fewer days than the present {standing.washout_days:g}.", "days")
     detail = f"{rater.code}: from {standing.washout_days:g} to {days:g} days, before {standing.step.phase.name}"
     change.record_against_protocol("washout shortened", detail)
-    schedule.assignment_for(change.db, rater, standing).washout_days = days
+    schedule.assignment_for(change.db, rater, standing.step.phase).washout_days = days
 
 
 def reopen(change: Change, member_id: int, read_ids: Collection[int]) -> None:
@@ -100,7 +104,12 @@ def reopen(change: Change, member_id: int, read_ids: Collection[int]) -> None:
     if any(read.state in TO_DO or read.study_case.excluded_at for read in chosen):
         raise Conflict("Only reads that have closed can be reopened, and not those of an excluded case.")
     assignment = chosen[0].assignment
-    order = [standing.assignment for standing in schedule.standings_of(db, rater)]
+    if assignment.phase.kind is PhaseKind.PRACTICE or any(map(reads.is_final, chosen)):
+        raise Conflict("Practice cannot be reopened, nor can a finished read of a candidate review.")
+    if assignment.phase.tie_break and verdicts.has_been_followed(db, assignment):
+        raise Conflict(f"A later rater has been given what {rater.code} left undecided, so it cannot be reopened.")
+    standings = schedule.standings_of(db, rater)
+    order = [standing.assignment for standing in standings]
     place = order.index(assignment)
     later = [one for one in order[place + 1 :] if one]
     if any(one.served_at for one in later):
@@ -108,6 +117,8 @@ def reopen(change: Change, member_id: int, read_ids: Collection[int]) -> None:
     if not all(one and schedule.has_closed(one) for one in order[:place]):
         raise Conflict(f"{rater.code} has an earlier phase open. It must close first.")
     listed = cases.names([read.study_case.case for read in chosen])
+    if any(one.attended_at or (one.practising and one.practising.served_at) for one in standings[place + 1 :]):
+        listed += ", after training for a later phase"
     change.record_against_protocol("reads reopened", f"{rater.code}, {assignment.phase.name}: {listed}")
     for read in chosen:
         read.take_up_again()

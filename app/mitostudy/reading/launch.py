@@ -1,10 +1,9 @@
 """What stands between a draft and its launch."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -12,10 +11,12 @@ from sqlalchemy.orm import Session
 from mitostudy.core import clock
 from mitostudy.core.errors import Conflict
 from mitostudy.core.pages import counted
-from mitostudy.slides.tables import Case, HeState, Phh3State, Slide
+from mitostudy.reading import practice
+from mitostudy.reading.tables import ReviewCase
+from mitostudy.slides.tables import Case, HeState, Phh3State
 from mitostudy.studies import cases, exposure, members
 from mitostudy.studies.access import Change
-from mitostudy.studies.tables import Member, Study, StudyCase, StudyState
+from mitostudy.studies.tables import Member, Phase, PhaseKind, Practice, Study, StudyCase, StudyState
 
 # A rater is not expected to notice a smaller difference in a side's length.
 NOTICEABLE = 0.05
@@ -24,8 +25,8 @@ NOTICEABLE = 0.05
 @dataclass(frozen=True)
 class Finding:
     blocks_launch: bool
-    # The study's page on which it is mended.
-    page: Literal["cases", "members", "protocol"]
+    # The study's page on which it is mended: cases, members, protocol, phases/N/practice or phases/N/review.
+    page: str
     message: str
 
 
@@ -80,13 +81,9 @@ def _of_cases(study: Study, included: Sequence[Case]) -> Iterator[Finding]:
 
 
 def _of_repeats(db: Session, study: Study, included: Sequence[Case]) -> Iterator[Finding]:
-    scans = select(Case.id, Slide.fingerprint).join(Slide, Slide.id == Case.he_slide_id).join(StudyCase)
-    scan_of = dict(db.execute(scans.where(StudyCase.study_id == study.id)).all())
-    on_scan = defaultdict(list)
-    for case in included:
-        if case.he_state is HeState.READY:
-            on_scan[scan_of[case.id]].append(case)
-    pairs = (pair for same in on_scan.values() for pair in combinations(same, 2))
+    if fault := cases.practice_on_own_tissue(db, study):
+        yield Finding(True, "cases", f"{fault} Remove one of them.")
+    pairs = (pair for same in cases.on_each_scan(db, included) for pair in combinations(same, 2))
     if repeated := {case.id: case for pair in pairs if pair[0].region.intersection(pair[1].region) for case in pair}:
         yield Finding(False, "cases", f"These cases show some of the same tissue: {cases.names([*repeated.values()])}.")
 
@@ -115,6 +112,43 @@ def _of_protocol(study: Study) -> Iterator[Finding]:
             yield Finding(False, "protocol", f"The due date of “{step.phase.name}” has passed.")
 
 
+def _of_practice(db: Session, study: Study, own: Phase) -> Iterator[Finding]:
+    phase, page = study.phases[own.position], f"phases/{own.position}/practice"
+    entries = [entry for entry in practice.entries_of(db, study, own) if not entry.excluded_at]
+    if not entries and phase.practice is not Practice.ATTENDANCE:
+        yield Finding(False, page, f"There are no practice cases yet, so raters would go straight to “{phase.name}”.")
+    if unmarked := [entry.case for entry in entries if entry.reference is None]:
+        yield Finding(True, page, f"Mark the reference of these practice cases: {cases.names(unmarked)}.")
+    if unstained := [entry.case for entry in entries if own.phh3 and entry.case.phh3_state is not Phh3State.READY]:
+        yield Finding(False, page, f"Raters will need the PHH3 of these practice cases: {cases.names(unstained)}.")
+
+
+def _of_review(db: Session, review: Phase, included: Sequence[Case], raters: int) -> Iterator[Finding]:
+    page, fewest = f"phases/{review.position}/review", 3 if review.tie_break else 2
+    if 0 < raters < fewest:
+        yield Finding(True, "members", f"“{review.name}” needs at least {fewest} raters, since two must agree.")
+    elif raters == 2:
+        yield Finding(False, "members", f"With two raters, a candidate of “{review.name}” needs both to accept it.")
+    elif raters > 3 and review.tie_break:
+        message = f"In “{review.name}”, raters after the third get only what the first three leave undecided."
+        yield Finding(False, "members", message)
+    if review.candidates_at is None:
+        yield Finding(review.position == 0, page, f"Draw the candidates of “{review.name}”. Until then it stays shut.")
+        return
+    covered = set(db.scalars(select(StudyCase.case_id).join(ReviewCase).where(ReviewCase.phase_id == review.id)))
+    if others := [case for case in included if case.id not in covered]:
+        yield Finding(False, page, f"The candidates of “{review.name}” do not cover: {cases.names(others)}.")
+
+
+def of_phases(db: Session, study: Study, included: Sequence[Case]) -> Iterator[Finding]:
+    """What practices and reviews lack. These can also be mended after launch, so the board shows them too."""
+    for own in study.practices:
+        yield from _of_practice(db, study, own)
+    for phase in study.phases:
+        if phase.kind is PhaseKind.REVIEW:
+            yield from _of_review(db, phase, included, len(members.raters(db, study)))
+
+
 def checklist(db: Session, study: Study) -> list[Finding]:
     """What blocks the launch comes first."""
     included = cases.included(db, study)
@@ -123,6 +157,7 @@ def checklist(db: Session, study: Study) -> list[Finding]:
         *_of_repeats(db, study, included),
         *_of_raters(study, members.raters(db, study), exposure.exposed_people(db, study.id)),
         *_of_protocol(study),
+        *of_phases(db, study, included),
     ]
     return sorted(findings, key=lambda finding: not finding.blocks_launch)
 

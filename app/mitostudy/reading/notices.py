@@ -1,4 +1,4 @@
-"""Mail to raters: that a phase is open, and reminders."""
+"""Mail to raters: that a phase or its practice is open, and reminders."""
 
 import hashlib
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from mitostudy.core.errors import Conflict
 from mitostudy.core.pages import local_time
 from mitostudy.core.settings import settings
 from mitostudy.reading import schedule
-from mitostudy.reading.schedule import Stage, Standing
+from mitostudy.reading.schedule import Gate, Stage, Standing
 from mitostudy.studies import members
 from mitostudy.studies.access import Change
 from mitostudy.studies.tables import Member, Study, StudyState
@@ -49,8 +49,14 @@ def calendar(rater: Member, standing: Standing) -> bytes:
     return bytes(dates.to_ical())
 
 
+def _is_to_practise(standing: Standing) -> bool:
+    return standing.stage is Stage.WAITING and standing.has_practice_cases and not standing.practised_at
+
+
 def _has_work(rater: Member, standing: Standing | None) -> bool:
-    return bool(rater.joined_at and standing and standing.stage is Stage.OPEN and not standing.closes_at)
+    if not rater.joined_at or standing is None:
+        return False
+    return _is_to_practise(standing) or (standing.stage is Stage.OPEN and not standing.closes_at)
 
 
 def _occasions(rater: Member, standing: Standing, now: datetime) -> Iterator[tuple[str, str]]:
@@ -58,7 +64,14 @@ def _occasions(rater: Member, standing: Standing, now: datetime) -> Iterator[tup
     reopened_at = standing.assignment.reopened_at if standing.assignment else None
     since = max(filter(None, (standing.opens_at, rater.joined_at, reopened_at)))
     place = f"{standing.step.position} {reopened_at or ''}"
+    if _is_to_practise(standing):
+        place += " practice"
     yield OPENING_MAIL, place
+    if standing.stage is Stage.WAITING:
+        if standing.gate is Gate.PRACTICE and not standing.is_held_by_time and standing.washout_days:
+            # Once, when nothing but the practice holds the phase any more.
+            yield REMINDER_MAIL, place
+        return
     due_at = standing.step.due_at
     idle_since = max(since, rater.active_at or since)
     if due_at and since < due_at < now:
@@ -104,15 +117,25 @@ def _letter(db: Session, member_id: int, subject: str, news: str) -> mail.Letter
     if standing is None or not _has_work(rater, standing):
         return None
     person, title = db.get_one(Person, rater.person_id), rater.study.title
-    body = f"Dear {person.name or person.email},\n\nThe phase “{standing.step.phase.name}” of “{title}” {news}."
+    is_practice = _is_to_practise(standing)
+    what = "The practice for the phase" if is_practice else "The phase"
+    body = f"Dear {person.name or person.email},\n\n{what} “{standing.step.phase.name}” of “{title}” {news}."
+    if standing.gate is Gate.PRACTICE:
+        body += " The phase opens only once you have finished it."
     if due_at := standing.step.due_at:
-        body += f" It {'was' if standing.is_overdue else 'is'} due on {local_time(due_at, person.time_zone)}."
+        tense = "was" if due_at < clock.now() else "is"
+        body += f" {'The phase' if is_practice else 'It'} {tense} due on {local_time(due_at, person.time_zone)}."
     body += f"\n\nYour cases are here:\n{_reading_link(rater)}\n"
-    return mail.Letter(person.email, f"{subject}: {title}", body, calendar(rater, standing))
+    return mail.Letter(
+        person.email,
+        f"{subject.format('practice' if is_practice else 'next phase')}: {title}",
+        body,
+        calendar(rater, standing),
+    )
 
 
 def opening_letter(db: Session, member_id: int) -> mail.Letter | None:
-    return _letter(db, member_id, "Your next phase is open", "is now open for you")
+    return _letter(db, member_id, "Your {} is open", "is now open for you")
 
 
 def reminder_letter(db: Session, member_id: int) -> mail.Letter | None:

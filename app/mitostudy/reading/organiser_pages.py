@@ -8,7 +8,7 @@ from mitostudy.core.errors import NotFound
 from mitostudy.core.inputs import Id
 from mitostudy.core.pages import render
 from mitostudy.reading import board, launch, records, schedule
-from mitostudy.studies import members
+from mitostudy.studies import cases, members
 from mitostudy.studies.access import organised_study
 from mitostudy.studies.tables import Role, StudyState
 
@@ -21,7 +21,12 @@ def overview_page(request: Request, db: Db, me: Me, study_id: Id) -> Response:
     progress = board.board_of(db, study)
     if study.state is StudyState.DRAFT:
         return render(request, "reading/draft.html", study=study, board=progress, findings=launch.checklist(db, study))
-    return render(request, "reading/board.html", study=study, board=progress, lacking=launch.lacking_phh3(db, study))
+    wanting = launch.of_phases(db, study, cases.included(db, study)) if study.state is StudyState.RUNNING else ()
+    findings = [finding for finding in wanting if finding.page != "members"]
+    lacking = launch.lacking_phh3(db, study)
+    return render(
+        request, "reading/board.html", study=study, board=progress, lacking=lacking, findings=findings, now=clock.now()
+    )
 
 
 @pages.get("/studies/{study_id}/members/{member_id}")

@@ -16,7 +16,7 @@ from mitostudy.reading.schedule import Stage
 from mitostudy.reading.tables import TO_DO, Assignment, Mark, Read
 from mitostudy.studies import exposure, members
 from mitostudy.studies.access import rater_in
-from mitostudy.studies.tables import Member, StudyCase, StudyState
+from mitostudy.studies.tables import Member, PhaseKind, StudyCase, StudyState
 
 
 def own_place(db: Session, person: Person, study_id: int) -> Member:
@@ -50,8 +50,19 @@ def open_assignment(db: Session, rater: Member) -> Assignment | None:
     standing = schedule.current(schedule.standings_of(db, rater))
     if standing is None or standing.stage is not Stage.OPEN or not is_cleared(db, rater):
         return None
-    assignment = schedule.assignment_for(db, rater, standing)
+    assignment = standing.assignment or schedule.assignment_for(db, rater, standing.step.phase)
     drawing.draw_reads(db, assignment)
+    return assignment
+
+
+def open_practice(db: Session, rater: Member) -> Assignment | None:
+    """The same for practice. It is open from the close of the phase before until the close of its own."""
+    standing = schedule.current(schedule.standings_of(db, rater))
+    if not (standing and standing.practice and standing.has_practice_cases and is_cleared(db, rater)):
+        return None
+    assignment = schedule.assignment_for(db, rater, standing.practice)
+    drawing.draw_reads(db, assignment)
+    settle(db, assignment)
     return assignment
 
 
@@ -78,12 +89,21 @@ def _left_to_do(db: Session, assignment: Assignment) -> int:
     return db.scalar(left.where(Read.state.in_(TO_DO), StudyCase.excluded_at.is_(None))) or 0
 
 
-def set_closing_time(db: Session, assignment: Assignment) -> None:
-    """An open phase closes by itself a set time after its last read is finished, and not while one is left."""
-    if _left_to_do(db, assignment):
+def settle(db: Session, assignment: Assignment) -> None:
+    """An open phase closes by itself a set time after its last read is finished, and not while one is left.
+
+    A review's finished reads are final, so there is nothing to look over. Practice that is done stays done.
+    """
+    is_done, kind = not _left_to_do(db, assignment), assignment.phase.kind
+    if kind is PhaseKind.PRACTICE:
+        if is_done and assignment.served_at and not assignment.practised_at:
+            assignment.practised_at = clock.now()
+            record(db, assignment.member, "practice finished", assignment.phase.name)
+    elif not is_done:
         assignment.closes_at = None
     elif assignment.closes_at is None:
-        assignment.closes_at = clock.now() + timedelta(hours=assignment.member.study.close_after_hours)
+        hours = 0 if kind is PhaseKind.REVIEW else assignment.member.study.close_after_hours
+        assignment.closes_at = clock.now() + timedelta(hours=hours)
 
 
 def finish_phase(db: Session, rater: Member) -> None:

@@ -1,5 +1,7 @@
 """The home page, and a rater's page for a study."""
 
+from typing import Any
+
 from fastapi import Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -9,12 +11,12 @@ from mitostudy.accounts.tables import Person
 from mitostudy.core.errors import found
 from mitostudy.core.inputs import Id, Input, Name, Token
 from mitostudy.core.pages import render
-from mitostudy.reading import notices, phases, reads, schedule
+from mitostudy.reading import notices, phases, reads, schedule, verdicts
 from mitostudy.reading.schedule import Stage
 from mitostudy.reading.tables import TO_DO
 from mitostudy.studies import members
 from mitostudy.studies.access import organised_by, places_as_rater, rater_in
-from mitostudy.studies.tables import Member, Picture, Study
+from mitostudy.studies.tables import Member, PhaseKind, Picture, Study
 
 pages = page_router()
 
@@ -37,25 +39,32 @@ def home_page(request: Request, db: Db, me: Me) -> Response:
 
 @pages.get("/studies/{study_id}/reading")
 def reading_page(request: Request, db: WritingDb, me: Me, study_id: Id) -> Response:
-    """Rule 1: it lists the open phase's reads, and nothing of any other."""
+    """Rule 1: it lists the reads of the open phase and of its practice, and nothing of any other."""
     rater = phases.own_place(db, me, study_id)
+    practising = phases.open_practice(db, rater)
     assignment = phases.open_assignment(db, rater)
     standings = schedule.standings_of(db, rater)
-    shared = {"rater": rater, "study": rater.study, "standings": standings, "standing": schedule.current(standings)}
+    shared: dict[str, Any] = {
+        "rater": rater,
+        "study": rater.study,
+        "standings": standings,
+        "standing": schedule.current(standings),
+    }
+    shared |= {
+        "practice": practising and db.scalars(phases.reads_of(practising)).all(),
+        "awaits_phh3": reads.awaits_phh3,
+    }
     if assignment is None:
         options = [(level, level) for level in members.EXPERIENCE]
         return render(request, "reading/waiting.html", experience=options, **shared)
     own = db.scalars(phases.reads_of(assignment)).all()
-    return render(
-        request,
-        "reading/cases.html",
-        reads=own,
-        left=[read for read in own if read.state in TO_DO],
-        marks=phases.mark_counts(db, assignment),
-        awaits_phh3=reads.awaits_phh3,
-        can_revise=reads.can_revise,
-        **shared,
-    )
+    left = [read for read in own if read.state in TO_DO]
+    if assignment.phase.kind is PhaseKind.REVIEW:
+        # No list of cases: a rater who breaks ties could miss some that they remember.
+        total, judged = verdicts.progress_of(db, assignment)
+        return render(request, "reading/candidates.html", left=left, total=total, judged=judged, **shared)
+    marks, revisable = phases.mark_counts(db, assignment), [read for read in own if reads.can_revise(db, read)]
+    return render(request, "reading/cases.html", reads=own, left=left, marks=marks, revisable=revisable, **shared)
 
 
 @pages.post("/studies/{study_id}/reading/consent", status_code=204)
@@ -80,7 +89,8 @@ def _studies_showing(db: Session, person: Person, address: str) -> list[int]:
     showing = []
     for rater in db.scalars(places_as_rater(person)):
         standing = schedule.current(schedule.standings_of(db, rater))
-        instructions = standing.step.phase.instructions if standing and standing.stage is Stage.OPEN else ""
+        is_at_work = standing and (standing.stage is Stage.OPEN or standing.has_practice_cases)
+        instructions = standing.step.phase.instructions if standing and is_at_work else ""
         if address in instructions or address in rater.study.consent:
             showing.append(rater.study_id)
     return showing

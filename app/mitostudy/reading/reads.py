@@ -9,10 +9,10 @@ from mitostudy.accounts.tables import Person
 from mitostudy.core import clock
 from mitostudy.core.database import lock
 from mitostudy.core.errors import Conflict, found
-from mitostudy.reading import phases, schedule
+from mitostudy.reading import phases, schedule, verdicts
 from mitostudy.reading.tables import TO_DO, Assignment, Mark, Read, ReadState
 from mitostudy.slides.tables import Phh3State
-from mitostudy.studies.tables import Member, StudyCase
+from mitostudy.studies.tables import Member, PhaseKind, StudyCase
 
 # A mark as the rater sees it: id, x, y and label.
 SeenMark = tuple[str, float, float, int]
@@ -43,18 +43,27 @@ def own_read(db: Session, person: Person, token: str, *, locked: bool = False) -
     return found(db.scalar(_WITH_ITS_SURROUNDINGS.where(*own)), "case")
 
 
-def _is_in_an_open_phase(read: Read) -> bool:
+def _is_in_an_open_phase(db: Session, read: Read) -> bool:
     assignment = read.assignment
     is_under_way = assignment.served_at is not None and not schedule.has_closed(assignment)
+    if is_under_way and assignment.phase.kind is PhaseKind.PRACTICE:
+        standing = schedule.current(schedule.standings_of(db, assignment.member))
+        is_under_way = standing is not None and standing.practice is assignment.phase
     return is_under_way and schedule.is_reading(assignment.member) and read.study_case.excluded_at is None
 
 
-def is_open(read: Read) -> bool:
-    return read.state is ReadState.OPEN and _is_in_an_open_phase(read)
+def is_open(db: Session, read: Read) -> bool:
+    return read.state is ReadState.OPEN and _is_in_an_open_phase(db, read)
 
 
-def require_open(read: Read) -> None:
-    if not is_open(read):
+def shows_reference(db: Session, read: Read) -> bool:
+    """Rule 1's exception for practice: only once the read is finished, which is final."""
+    is_finished_practice = read.assignment.phase.kind is PhaseKind.PRACTICE and read.state is ReadState.FINISHED
+    return is_finished_practice and _is_in_an_open_phase(db, read)
+
+
+def require_open(db: Session, read: Read) -> None:
+    if not is_open(db, read):
         raise Conflict("This case is closed.", code="closed")
 
 
@@ -65,7 +74,8 @@ def awaits_phh3(read: Read) -> bool:
 def open_read(db: Session, read: Read) -> None:
     """The one way by which a read becomes open, and so the one by which tissue reaches a rater."""
     assignment, case = read.assignment, read.study_case.case
-    in_open_phase = phases.open_assignment(db, assignment.member) is assignment
+    opened = phases.open_practice if assignment.phase.kind is PhaseKind.PRACTICE else phases.open_assignment
+    in_open_phase = opened(db, assignment.member) is assignment
     if not in_open_phase or read.state not in TO_DO or read.study_case.excluded_at:
         raise Conflict("This case is not open.", code="closed")
     if assignment.phase.phh3 and case.phh3_frozen_at is None:
@@ -85,9 +95,9 @@ def current_marks(db: Session, read: Read) -> list[SeenMark]:
     return [(mark_id, x, y, label) for mark_id, x, y, label in db.execute(marks)]
 
 
-def comment(read: Read, text: str) -> bool:
+def comment(db: Session, read: Read, text: str) -> bool:
     """Whether the read now has this comment. After it has closed, a new one is kept aside like any late change."""
-    if is_open(read):
+    if is_open(db, read):
         read.comment = text
     elif text not in (read.comment, read.late_comment):
         read.late_comment = text
@@ -98,13 +108,17 @@ def comment(read: Read, text: str) -> bool:
 def finish(db: Session, read: Read, seen: Iterable[SeenMark], *, unreadable: bool) -> None:
     """Only when the server holds exactly the marks that the rater sees. Asking twice changes nothing."""
     outcome = ReadState.UNREADABLE if unreadable else ReadState.FINISHED
-    is_retry = read.state is outcome and _is_in_an_open_phase(read)
+    is_retry = read.state is outcome and _is_in_an_open_phase(db, read)
     if not is_retry:
-        require_open(read)
+        require_open(db, read)
     if sorted(seen) != sorted(current_marks(db, read)):
         raise Conflict("The server holds other marks than this page shows.", code="out_of_step")
     if is_retry:
         return
+    if unreadable and read.assignment.phase.kind is not PhaseKind.MARKING:
+        raise Conflict("Only a case in a phase of marking can be flagged as unreadable.")
+    if db.scalar(select(verdicts.HAS_UNJUDGED).select_from(Read).where(Read.id == read.id)):
+        raise Conflict("Some candidates have no verdict yet.", code="unjudged")
     demanded = read.assignment.phase.min_coverage
     if not unreadable and read.coverage_he < demanded:
         message = (
@@ -113,7 +127,7 @@ def finish(db: Session, read: Read, seen: Iterable[SeenMark], *, unreadable: boo
         raise Conflict(message, code="coverage")
     read.state, read.finished_seq = outcome, None if unreadable else read.seq
     read.finished_at = read.assignment.member.active_at = clock.now()
-    phases.set_closing_time(db, read.assignment)
+    phases.settle(db, read.assignment)
 
 
 def next_to_read(db: Session, read: Read) -> Read | None:
@@ -124,15 +138,20 @@ def next_to_read(db: Session, read: Read) -> Read | None:
     return min(left, key=lambda one: (one.position < read.position, one.position), default=None)
 
 
-def can_revise(read: Read) -> bool:
+def is_final(read: Read) -> bool:
+    """After practice the rater has seen the reference, and verdicts may have decided what another rater is shown."""
+    return read.assignment.phase.kind is not PhaseKind.MARKING and read.state is ReadState.FINISHED
+
+
+def can_revise(db: Session, read: Read) -> bool:
     """While the phase is open, but not after an organiser has reopened it for certain reads only."""
-    is_done = read.state in (ReadState.FINISHED, ReadState.UNREADABLE)
-    return is_done and _is_in_an_open_phase(read) and read.assignment.reopened_at is None
+    is_done = read.state in (ReadState.FINISHED, ReadState.UNREADABLE) and not is_final(read)
+    return is_done and _is_in_an_open_phase(db, read) and read.assignment.reopened_at is None
 
 
 def revise(db: Session, read: Read) -> None:
-    if not can_revise(read):
+    if not can_revise(db, read):
         raise Conflict("This case cannot be taken up again. Only the organiser can reopen it.", code="closed")
     read.take_up_again()
-    phases.set_closing_time(db, read.assignment)
+    phases.settle(db, read.assignment)
     phases.record(db, read.assignment.member, "read revised", read.study_case.case.name)

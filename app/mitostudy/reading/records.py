@@ -8,13 +8,14 @@ from sqlalchemy.orm import Session
 
 from mitostudy.reading.tables import Assignment, Mark, MarkEvent, Operation, Read, ReadState, Visit
 from mitostudy.slides.tables import Case
-from mitostudy.studies.tables import Label, Member, Phase, StudyCase
+from mitostudy.studies.tables import Label, Member, Phase, PhaseKind, StudyCase
 
 
 @dataclass(frozen=True)
 class ReadRecord:
     id: int
     phase: str
+    kind: PhaseKind
     case_id: int
     case: str
     alias: str
@@ -54,6 +55,7 @@ def reads_by(db: Session, rater: Member) -> list[ReadRecord]:
         select(
             Read.id,
             Phase.name.label("phase"),
+            Phase.kind,
             StudyCase.case_id,
             Case.name.label("case"),
             Read.alias,
@@ -73,7 +75,7 @@ def reads_by(db: Session, rater: Member) -> list[ReadRecord]:
         .join(Read.study_case)
         .join(StudyCase.case)
         .where(Assignment.member_id == rater.id)
-        .order_by(Phase.position, Read.position)
+        .order_by(Phase.position, Phase.kind != PhaseKind.PRACTICE, Read.position)
     )
     return [ReadRecord(**row._asdict(), screens=sorted(screens.get(row.id, ()))) for row in rows]
 

@@ -37,7 +37,8 @@ def permitted_pyramids(cookies: bytes, token: str) -> dict[str, Pyramid]:
         if person is None:
             raise SignedOut("Sign in first.")
         read = reads.own_read(db, person, token)
-        if not reads.is_open(read) or not phases.is_cleared(db, read.assignment.member):
+        may_look = reads.is_open(db, read) or reads.shows_reference(db, read)
+        if not may_look or not phases.is_cleared(db, read.assignment.member):
             raise NotFound("This case is closed.")
     case = read.study_case.case
     files = {"he": case.he_pyramid, "phh3": case.phh3_pyramid if read.assignment.phase.phh3 else None}

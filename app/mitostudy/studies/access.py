@@ -10,7 +10,7 @@ from mitostudy.core import audit
 from mitostudy.core.database import lock
 from mitostudy.core.errors import Conflict, found
 from mitostudy.errors import InputError
-from mitostudy.studies.tables import Member, Role, Study, StudyState
+from mitostudy.studies.tables import Member, Phase, PhaseKind, Role, Study, StudyState
 
 
 def organised_by(person: Person) -> Select[Study]:
@@ -21,6 +21,13 @@ def organised_by(person: Person) -> Select[Study]:
 
 def organised_study(db: Session, person: Person, study_id: int) -> Study:
     return found(db.scalar(organised_by(person).where(Study.id == study_id)), "study")
+
+
+def phase_at(study: Study, position: int, kind: PhaseKind | None = None) -> Phase:
+    """`position` is a place in the protocol, from 0. Practice has that of the phase which it prepares for."""
+    among = study.practices if kind is PhaseKind.PRACTICE else study.phases
+    phase = next((one for one in among if one.position == position and kind in (None, one.kind)), None)
+    return found(phase, kind or "phase")
 
 
 def places_as_rater(person: Person) -> Select[Member]:

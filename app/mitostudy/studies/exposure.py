@@ -40,6 +40,8 @@ def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, i
         .join(StudyCase.case)
         .join(Slide, Slide.id == stain)
         .where(StudyCase.study_id.in_(studies), Slide.fingerprint.is_not(None))
+        # Knowing this study's practice cases is no exposure. Having practised on its own cases elsewhere is.
+        .where(StudyCase.practice_id.is_(None) | (StudyCase.study_id != study_id))
         for stain in (Case.he_slide_id, Case.phh3_slide_id)
     )
     slides = db.execute(union(*by_stain)).all()

@@ -39,6 +39,12 @@ def locked_rater(change: Change, member_id: int) -> Member:
     return rater
 
 
+def locked_raters(change: Change) -> Sequence[Member]:
+    """All of them, with their requests held off."""
+    everyone = select(Member).where(Member.study_id == change.study.id, Member.role == Role.RATER).order_by(Member.id)
+    return change.db.scalars(everyone.with_for_update(key_share=True)).all()
+
+
 def add(db: Session, study: Study, email: str, role: Role) -> Member:
     codes = db.scalars(select(Member.code).where(Member.study_id == study.id, Member.role == role))
     number = max((int(code[1:]) for code in codes), default=0) + 1

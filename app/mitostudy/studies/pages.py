@@ -12,7 +12,6 @@ from mitostudy.core.errors import found
 from mitostudy.core.inputs import Document, Id, Input
 from mitostudy.core.pages import markdown, render
 from mitostudy.core.settings import settings
-from mitostudy.slides.access import readable_cases
 from mitostudy.slides.pyramids import Stain, open_pyramid
 from mitostudy.slides.tables import Case
 from mitostudy.studies import cases, exposure, members, protocol_store
@@ -54,8 +53,7 @@ def preview_markdown(db: Db, me: Me, study_id: Id, body: Markdown) -> dict[str, 
 def cases_page(request: Request, db: Db, me: Me, study_id: Id) -> Response:
     study = organised_study(db, me, study_id)
     entries = db.scalars(cases.of_study(study).order_by(Case.name, Case.id)).all()
-    others = db.scalars(readable_cases(me).where(Case.id.not_in([one.case_id for one in entries])).order_by(Case.name))
-    return render(request, "studies/cases.html", study=study, entries=entries, others=others.all())
+    return render(request, "studies/cases.html", study=study, entries=entries, others=cases.addable(db, study, me))
 
 
 @pages.get("/studies/{study_id}/cases/{case_id}/tiles/{stain}/{level}/{column}_{row}.jpg")

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from mitostudy.core.inputs import Document, Input, Name
 from mitostudy.errors import InputError
+from mitostudy.studies.tables import PhaseKind, Practice
 
 MOST_PHASES = 20
 MOST_LABELS = 9
@@ -37,6 +38,15 @@ class PhaseSpec(Input):
     """In a crossover, the washout and the dates belong to the place in the order, whichever phase is read there."""
 
     name: Name
+    kind: Literal[PhaseKind.MARKING, PhaseKind.REVIEW] = Field(
+        PhaseKind.MARKING, description="In a review the labels are verdicts, and those that count accept a candidate."
+    )
+    practice: Practice = Field(
+        Practice.NONE,
+        description="Practice before a marking phase. The phase waits for the rater to finish it (`required`), "
+        "or for an organiser to tick their `attendance` at a live training.",
+    )
+    tie_break: bool = Field(False, description="Whether a review's third rater sees only the others' disagreements.")
     phh3: bool = Field(False, description="Whether the PHH3 lies over the H&E.")
     labels: list[LabelSpec] = Field(min_length=1, max_length=MOST_LABELS)
     washout_days: float = Field(28, ge=0, le=1000, description="Before this phase. The first has none.")
@@ -70,6 +80,21 @@ def _refuse_repeats(values: list[str], message: str, field: str) -> None:
             raise InputError(message.format(values[index]), field.format(index))
 
 
+def _check_kind(phase: PhaseSpec, at: str, *, crossover: bool) -> None:
+    if phase.kind is PhaseKind.MARKING:
+        if phase.tie_break:
+            raise InputError("Only a candidate review can have a rater who breaks ties.", at + "tie_break")
+    elif crossover:
+        raise InputError("A candidate review cannot be part of a crossover.", at + "kind")
+    elif phase.practice is not Practice.NONE:
+        raise InputError("Practice can come only before a phase of marking.", at + "practice")
+    elif phase.min_coverage:
+        raise InputError("A candidate review shows crops, so it has no minimum coverage.", at + "min_coverage")
+    elif all(label.counts for label in phase.labels):
+        message = f"“{phase.name}” needs a label that does not count, with which raters reject a candidate."
+        raise InputError(message, at + "labels.0.counts")
+
+
 def check_consistency(protocol: Protocol) -> None:
     """What no single field can tell. Its dates must have their zones by now."""
     names = [phase.name for phase in protocol.phases]
@@ -82,5 +107,6 @@ def check_consistency(protocol: Protocol) -> None:
         _refuse_repeats([one.key for one in phase.labels], "Two labels have the key {}.", labels + ".{}.key")
         if not any(label.counts for label in phase.labels):
             raise InputError(f"At least one label of “{phase.name}” must count.", f"{labels}.0.counts")
+        _check_kind(phase, f"phases.{index}.", crossover=protocol.crossover)
         if phase.opens_at and phase.due_at and phase.due_at <= phase.opens_at:
             raise InputError("The due date must come after the opening date.", f"phases.{index}.due_at")

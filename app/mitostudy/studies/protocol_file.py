@@ -45,6 +45,6 @@ def load(db: Session, organiser: Person, title: str, content: bytes) -> Study:
         return pictures.ADDRESS.sub(lambda match: moved.get(match[0], match[0]), text)
 
     study.consent = readdressed(study.consent)
-    for phase in study.phases:
+    for phase in (*study.phases, *study.practices):
         phase.instructions = readdressed(phase.instructions)
     return study

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from mitostudy.core.errors import Conflict
 from mitostudy.studies.protocol import LabelSpec, PhaseSpec, Protocol, check_consistency
-from mitostudy.studies.tables import Label, Phase, Step, Study
+from mitostudy.studies.tables import Label, Phase, PhaseKind, Practice, Step, Study
 
 _OF_STUDY = set(Protocol.model_fields) - {"phases"}
 _OF_STEP = {"washout_days", "opens_at", "due_at"}
@@ -53,17 +53,35 @@ def settled(protocol: Protocol, time_zone: str) -> Protocol:
     return protocol
 
 
+def _store_phase(phase: Phase, spec: PhaseSpec) -> None:
+    if phase.kind is not spec.kind:
+        phase.candidates_from = phase.candidates_at = None
+    _copy(spec, phase, _OF_PHASE)
+    kept = phase.labels[: len(spec.labels)]
+    phase.labels = kept + [Label(position=at) for at in range(len(kept), len(spec.labels))]
+    for label, label_spec in zip(phase.labels, spec.labels, strict=True):
+        _copy(label_spec, label, set(LabelSpec.model_fields))
+
+
+def _store_practices(study: Study, protocol: Protocol) -> None:
+    before = {practice.position: practice for practice in study.practices}
+    practices = []
+    for position, spec in enumerate(protocol.phases):
+        if spec.practice is not Practice.NONE:
+            practices.append(before.get(position) or Phase(position=position))
+            own = {"name": f"Practice for {spec.name}", "kind": PhaseKind.PRACTICE, "practice": Practice.NONE}
+            _store_phase(practices[-1], spec.model_copy(update=own))
+    study.practices = practices
+
+
 def store(study: Study, protocol: Protocol) -> None:
     """Rows are kept by position, since reads and marks refer to them."""
     _copy(protocol, study, _OF_STUDY)
     count = len(protocol.phases)
     study.phases = study.phases[:count] + [Phase(position=at) for at in range(len(study.phases), count)]
     for phase, spec in zip(study.phases, protocol.phases, strict=True):
-        _copy(spec, phase, _OF_PHASE)
-        kept = phase.labels[: len(spec.labels)]
-        phase.labels = kept + [Label(position=at) for at in range(len(kept), len(spec.labels))]
-        for label, label_spec in zip(phase.labels, spec.labels, strict=True):
-            _copy(label_spec, label, set(LabelSpec.model_fields))
+        _store_phase(phase, spec)
+    _store_practices(study, protocol)
 
     before = {(step.arm, step.position): step for step in study.steps}
     steps = []
@@ -77,6 +95,16 @@ def store(study: Study, protocol: Protocol) -> None:
     study.steps = steps
 
 
+def refuse_stranding_practice_cases(study: Study, new: Protocol) -> None:
+    """They are tied to their phase's place in the protocol."""
+    names = [phase.name for phase in new.phases]
+    for practice in study.practices:
+        at, name = practice.position, study.phases[practice.position].name
+        is_kept = at < len(names) and new.phases[at].practice is not Practice.NONE
+        if practice.practice_cases and not (is_kept and (name not in names or names[at] == name)):
+            raise Conflict(f"“{name}” has practice cases. Remove them before you move it or take its practice away.")
+
+
 def refuse_changes_that_falsify_marks(old: Protocol, new: Protocol) -> None:
     """After launch, no reason can justify a change that would alter what stored marks mean."""
     if new.crossover != old.crossover or (old.crossover and len(new.phases) != len(old.phases)):
@@ -86,6 +114,16 @@ def refuse_changes_that_falsify_marks(old: Protocol, new: Protocol) -> None:
     for index, (was, now) in enumerate(zip(old.phases, new.phases, strict=False)):
         if any(now.name == other.name for other in old.phases if other is not was):
             raise Conflict("Phases cannot change places after launch.", f"phases.{index}.name")
+        if now.kind is not was.kind or now.tie_break != was.tie_break:
+            message = "A phase's kind, and who judges which candidates, cannot change after launch."
+            raise Conflict(message, f"phases.{index}.kind")
+        if now.practice is Practice.NONE and was.practice is not Practice.NONE:
+            message = "Practice cannot be removed after launch, but it can be made optional."
+            raise Conflict(message, f"phases.{index}.practice")
+        if now.kind is PhaseKind.REVIEW and any(
+            label.counts != before.counts for label, before in zip(now.labels, was.labels, strict=False)
+        ):
+            raise Conflict(f"Which verdicts of “{was.name}” accept a candidate cannot change after launch.")
         if now.phh3 != was.phh3:
             raise Conflict("The stains of a phase cannot change after launch.", f"phases.{index}.phh3")
         if len(now.labels) < len(was.labels):

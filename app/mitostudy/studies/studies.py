@@ -37,6 +37,7 @@ def set_protocol(change: Change, protocol: Protocol, replaces: str | None = None
     new = protocol_store.settled(protocol, change.actor.time_zone)
     if change.is_launched:
         protocol_store.refuse_changes_that_falsify_marks(old, new)
+    protocol_store.refuse_stranding_practice_cases(change.study, new)
     if differences := list(protocol_store.changes(old, new)):
         change.record_against_protocol("protocol changed", "; ".join(differences))
         protocol_store.store(change.study, new)
@@ -49,7 +50,8 @@ def discard_draft(change: Change) -> None:
     if change.is_launched:
         raise Conflict("A launched study holds raters' work, so it cannot be deleted. Close it instead.")
     change.record("draft deleted", change.study.title)
-    exposure.remember_organisers(change.db, change.study, cases.included(change.db, change.study))
+    entries = change.db.scalars(cases.with_practice_cases(change.study))
+    exposure.remember_organisers(change.db, change.study, [entry.case for entry in entries])
     for table in (StudyCase, Member):
         change.db.execute(delete(table).where(table.study_id == change.study.id))
     change.db.delete(change.study)

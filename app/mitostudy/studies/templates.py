@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mitostudy.studies.protocol import LabelSpec, PhaseSpec, Protocol
+from mitostudy.studies.tables import PhaseKind, Practice
 
-TemplateName = Literal["paper", "crossover", "single_expert"]
+TemplateName = Literal["paper", "crossover", "single_expert", "review"]
 
 _HE = PhaseSpec(
     name="H&E",
@@ -37,6 +38,12 @@ _EXPERT = PhaseSpec(
         "Skip brown cells that do not look mitotic in the H&E."
     ),
 )
+_REVIEW = PhaseSpec(
+    name="Review",
+    kind=PhaseKind.REVIEW,
+    labels=[*_HE.labels, LabelSpec(name="Not a mitotic figure", key="2", colour="#ffea00", counts=False)],
+    instructions="Judge the cell in the middle of each crop: is it a **mitotic figure**?",
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,8 @@ class Template:
 TEMPLATES: dict[TemplateName, Template] = {
     "paper": Template(
         "H&E, then H&E with PHH3",
-        "The study of Ganz et al.: H&E alone, 28 days' washout, then the overlay with three labels.",
-        Protocol(phases=[_HE, _WITH_PHH3]),
+        "The study of Ganz et al.: H&E alone, 28 days' washout and practice, then the overlay with three labels.",
+        Protocol(phases=[_HE, _WITH_PHH3.model_copy(update={"practice": Practice.REQUIRED})]),
     ),
     "crossover": Template(
         "Crossover",
@@ -61,5 +68,10 @@ TEMPLATES: dict[TemplateName, Template] = {
         "Single expert with the overlay",
         "One phase and one label, for making PHH3-assisted reference labels.",
         Protocol(phases=[_EXPERT]),
+    ),
+    "review": Template(
+        "Candidate review",
+        "Three raters judge a detector's or an import's candidates on H&E, and two must agree. For training labels.",
+        Protocol(phases=[_REVIEW]),
     ),
 }

@@ -14,6 +14,13 @@ let unsaved = false;
 const control = (within: Element, name: string) => within.querySelector<HTMLInputElement>(`[name$=".${name}"]`)!;
 const copyOf = (selector: string) => blank.querySelector(selector)!.cloneNode(true) as HTMLElement;
 
+/** What belongs to the other kind of phase is neither shown nor sent. */
+function showOwnFields(): void {
+  for (const fields of phases.querySelectorAll<HTMLFieldSetElement>("[data-kind]")) {
+    fields.disabled = fields.hidden = control(fields.closest("[data-phase]")!, "kind").value !== fields.dataset.kind;
+  }
+}
+
 /** Gives every control the name that its place calls for. */
 function renumber(): void {
   const rename = (within: Element, pattern: RegExp, replacement: string) =>
@@ -23,10 +30,11 @@ function renumber(): void {
     rename(phase, /^phases\.\d+/, `phases.${place}`);
     phase.querySelectorAll("[data-label]").forEach((label, row) => rename(label, /labels\.\d+/, `labels.${row}`));
   });
+  showOwnFields();
   unsaved = true;
 }
 
-function addLabel(phase: Element): void {
+function addLabel(phase: Element): Element {
   const taken = [...phase.querySelectorAll("[data-label]")].map((label) => Number(control(label, "key").value));
   const free = COLOURS.findIndex((_, index) => !taken.includes(index + 1));
   if (free < 0) throw new ApiError(`A phase can have ${COLOURS.length} labels at most.`);
@@ -35,6 +43,17 @@ function addLabel(phase: Element): void {
   control(label, "colour").value = COLOURS[free]!;
   control(label, "name").value = "";
   control(label, "name").focus();
+  return label;
+}
+
+/** A review needs a verdict that rejects. */
+function changeKind(phase: Element): void {
+  showOwnFields();
+  if (control(phase, "kind").value !== "review" || phase.querySelector("[name$='.counts']:not(:checked)")) return;
+  const label = addLabel(phase);
+  control(label, "name").value = "Not a mitotic figure";
+  control(label, "counts").checked = false;
+  renumber();
 }
 
 function moveEarlier(phase: Element): void {
@@ -98,12 +117,15 @@ form.addEventListener("click", ({ target }) => {
 });
 
 form.addEventListener("change", ({ target }) => {
+  const phase = (target as Element).closest("[data-phase]");
+  if (phase && target === control(phase, "kind")) return void attempt(() => changeKind(phase));
   const file = (target as HTMLInputElement).files?.[0];
   if (!file) return;
   void attempt(() => insertPicture((target as Element).closest("[data-markdown]")!, file));
   (target as HTMLInputElement).value = "";
 });
 
+showOwnFields();
 // A browser cannot point at a faulty field that is folded away.
 form.addEventListener("invalid", ({ target }) => (target as Element).closest("details")?.setAttribute("open", ""), true);
 form.addEventListener("input", () => (unsaved = true));

@@ -65,7 +65,7 @@ export class Finishing {
 
   private begin(unreadable: boolean): void {
     this.unreadable = unreadable;
-    if (!this.doubts().length) return void this.finish();
+    if (this.config.reference || !this.doubts().length) return void this.finish();
     this.ask("");
     void this.read.refresh();
   }

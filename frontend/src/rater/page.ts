@@ -65,3 +65,9 @@ export function labelFor(labels: Label[], event: KeyboardEvent): number {
 export function tissueIsShown(): boolean {
   return !document.hidden && !byId("workspace").inert && !document.querySelector("dialog[open]");
 }
+
+/** A page that the back button brings out of memory could show a case that has closed since. */
+export function reloadOnReturn(): void {
+  addEventListener("pagehide", () => (document.body.hidden = true));
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+}

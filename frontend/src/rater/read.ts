@@ -5,7 +5,7 @@ import type { Entry } from "./outbox";
 import type { Edit, Mark, Progress, Snapshot } from "./types";
 
 export interface Status {
-  state: "loading" | "saved" | "saving" | "rejected" | "closed" | "preview" | Trouble;
+  state: "loading" | "saved" | "saving" | "rejected" | "closed" | "preview" | "reference" | Trouble;
   /** Changes that the server has not confirmed. */
   waiting: number;
   /** What stands for the changes that arrived after closing. */
@@ -29,6 +29,8 @@ export interface Read {
   refresh(): Promise<void>;
   /** Close the read if the server holds exactly these marks, and return the address to go on to. */
   finish(marks: Mark[], unreadable: boolean): Promise<string>;
+  /** Ask the server no more. */
+  stop(): void;
 }
 
 export const NOTHING: Snapshot = { marks: [], seen: { he: "", phh3: "" }, view: null, comment: "" };
@@ -69,7 +71,9 @@ export class PreviewRead implements Read {
 
   async refresh(): Promise<void> {}
 
-  async finish(): Promise<string> {
+  async finish(_marks: Mark[]): Promise<string> {
     return this.listUrl;
   }
+
+  stop(): void {}
 }

@@ -2,6 +2,7 @@
 export class Rounds {
   private askers: (() => void)[] = [];
   private endPause = () => {};
+  private stopped = false;
 
   /** `task` returns the pause before the next round, in milliseconds. */
   constructor(private readonly task: () => Promise<number>) {
@@ -15,8 +16,13 @@ export class Rounds {
     return new Promise((resolve) => this.askers.push(resolve));
   }
 
-  async run(): Promise<never> {
-    for (;;) {
+  /** After the present round. */
+  stop(): void {
+    this.stopped = true;
+  }
+
+  async run(): Promise<void> {
+    while (!this.stopped) {
       const askers = this.askers.splice(0);
       const pause = await this.task();
       for (const answer of askers) answer();

@@ -38,7 +38,7 @@ export class SavedRead implements Read {
   private typing = 0;
 
   constructor(
-    config: Config,
+    config: Pick<Config, "person" | "csrf" | "url">,
     private readonly outbox: Outbox,
   ) {
     this.url = config.url;
@@ -91,6 +91,10 @@ export class SavedRead implements Read {
       await this.refresh();
       throw error;
     }
+  }
+
+  stop(): void {
+    this.rounds.stop();
   }
 
   private async round(): Promise<number> {

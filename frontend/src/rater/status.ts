@@ -24,6 +24,8 @@ function summary({ state, waiting, durable }: Status): string {
       return `Closed${rest}`;
     case "preview":
       return "Preview: nothing is saved";
+    case "reference":
+      return "Kept only when you save";
   }
 }
 
@@ -48,7 +50,7 @@ function reasonToHide({ state, waiting, late, durable }: Status): [string, strin
 export class StatusView {
   private leaving = false;
 
-  constructor(private readonly read: Read) {
+  constructor(private readonly read: Pick<Read, "changed" | "status"> & { content: unknown }) {
     read.changed.on(() => this.show());
     this.show();
   }

@@ -13,15 +13,20 @@ export interface Grid {
   rows: number;
 }
 
-export interface Config {
+export interface PageConfig {
   person: string;
   csrf: string;
-  url: string;
   list_url: string;
+  labels: Label[];
+}
+
+export interface Config extends PageConfig {
+  url: string;
   preview: boolean;
+  /** For an organiser who marks a practice case. Without `save_url` its reference is final. */
+  reference?: { marks: Mark[]; save_url: string | null };
   quarter_turns: number;
   image: ImageInfo;
-  labels: Label[];
   aids: { guided: boolean; side_by_side: boolean; gallery: boolean };
   screening_magnification: number;
   min_coverage: number;

@@ -5,8 +5,8 @@ import { make, opacitySlider, type ImageInfo, type Point, type Viewer } from "..
 
 const HIGH_POWER = 40;
 
-export function showCase(image: ImageInfo): Viewer {
-  const viewer = showImage(byId("viewer"), byId("tools"), image);
+export function showCase(image: ImageInfo, quarterTurns = 0): Viewer {
+  const viewer = showImage(byId("viewer"), byId("tools"), image, quarterTurns);
   if (image.stains.includes("phh3")) {
     const showBoth = (on: boolean) => (both.ariaPressed = String((viewer.sideBySide = on)));
     const both = button("Side by side", "", () => showBoth(!viewer.sideBySide));

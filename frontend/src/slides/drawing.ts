@@ -10,8 +10,8 @@ export interface SlideImage extends ImageInfo {
 export const CHOSEN = "#00e676";
 export const OTHER = "#40c4ff";
 
-export function showImage(element: HTMLElement, tools: HTMLElement, image: ImageInfo): Viewer {
-  const viewer = new Viewer(element, image);
+export function showImage(element: HTMLElement, tools: HTMLElement, image: ImageInfo, quarterTurns = 0): Viewer {
+  const viewer = new Viewer(element, image, quarterTurns);
   element.append(scaleBar(viewer), new Minimap(viewer).element);
   // An overview of what is all in view would only hide tissue.
   viewer.painted.on((frame) =>

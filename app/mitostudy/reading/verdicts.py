@@ -1,0 +1,122 @@
+"""The verdicts of a candidate review, and what they decide."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy.orm import Session
+
+from mitostudy.reading.tables import Assignment, Candidate, Mark, Offer, Read, ReadState, ReviewCase
+from mitostudy.studies import members
+from mitostudy.studies.tables import Member, Phase, Study, StudyCase
+
+IS_VERDICT = (Mark.read_id == Offer.read_id) & (Mark.id == Offer.mark_id)
+# Of a read.
+HAS_UNJUDGED = exists().where(Offer.read_id == Read.id, ~exists().where(IS_VERDICT).correlate(Offer)).correlate(Read)
+
+
+class Decision(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    # The verdicts that are missing could still turn it either way.
+    UNDECIDED = "undecided"
+
+
+def decide(accepting: int, rejecting: int, panel: int) -> Decision:
+    """It takes a majority of the panel to accept: two of three. A missing verdict is no rejection (Rule 8)."""
+    needed = panel // 2 + 1
+    if accepting >= needed:
+        return Decision.ACCEPTED
+    return Decision.REJECTED if panel - rejecting < needed else Decision.UNDECIDED
+
+
+@dataclass
+class Judged:
+    id: int
+    x: float
+    y: float
+    score: float | None
+    # The label's place, by member id, in the order of the raters.
+    verdicts: dict[int, int] = field(default_factory=dict)
+    decision: Decision = Decision.UNDECIDED
+
+
+def _panel(review: Phase, raters: list[Member], judges: set[int]) -> int:
+    """A rater who left without judging the case gives up their seat, but three raters keep three seats."""
+    if review.tie_break:
+        return 3
+    seated = sum(not rater.withdrawn_at or rater.id in judges for rater in raters)
+    return max(seated, 3 if len(raters) >= 3 else 2)
+
+
+def judged_in(db: Session, review: Phase) -> dict[int, list[Judged]]:
+    """By the id of each included `StudyCase` that the review covers. Only finished reads count."""
+    if review.candidates_at is None:
+        return {}
+    covered = select(StudyCase.id).join(ReviewCase).where(ReviewCase.phase_id == review.id)
+    by_case: dict[int, list[Judged]] = {case: [] for case in db.scalars(covered.where(StudyCase.excluded_at.is_(None)))}
+    by_id = {}
+    stored = select(Candidate.study_case_id, Candidate.id, Candidate.x, Candidate.y, Candidate.score)
+    for case, candidate_id, x, y, score in db.execute(stored.where(Candidate.phase_id == review.id).order_by("id")):
+        by_id[candidate_id] = Judged(candidate_id, x, y, score)
+        by_case.get(case, []).append(by_id[candidate_id])
+    judges = defaultdict(set)
+    for case, candidate_id, member_id, label in db.execute(
+        select(Read.study_case_id, Offer.candidate_id, Assignment.member_id, Mark.label)
+        .join(Read.assignment)
+        .join(Offer, Offer.read_id == Read.id)
+        .join(Mark, IS_VERDICT)
+        .where(Assignment.phase_id == review.id, Read.state == ReadState.FINISHED)
+        .order_by(Assignment.member_id)
+    ):
+        by_id[candidate_id].verdicts[member_id] = label
+        judges[case].add(member_id)
+    raters = list(members.raters(db, db.get_one(Study, review.study_id)))
+    accepts = [label.counts for label in review.labels]
+    for case, candidates in by_case.items():
+        panel = _panel(review, raters, judges[case])
+        for candidate in candidates:
+            accepting = sum(accepts[label] for label in candidate.verdicts.values())
+            candidate.decision = decide(accepting, len(candidate.verdicts) - accepting, panel)
+    return by_case
+
+
+def to_judge(db: Session, assignment: Assignment) -> dict[int, list[int]]:
+    """Candidates' ids by case: all of them, or where ties are broken, those that earlier raters left undecided.
+
+    One rater alone decides nothing, so the first two get every candidate.
+    """
+    review = assignment.phase
+    wanted = {
+        case: [one.id for one in candidates if not review.tie_break or one.decision is Decision.UNDECIDED]
+        for case, candidates in judged_in(db, review).items()
+    }
+    return {case: ids for case, ids in wanted.items() if ids}
+
+
+def has_been_followed(db: Session, assignment: Assignment) -> bool:
+    """Whether a rater who breaks ties has been given candidates on the strength of this one's verdicts."""
+    raters = members.raters(db, assignment.member.study)
+    later = [rater.id for rater in raters[2:] if rater.id > assignment.member_id]
+    given = select(Read.id).join(Read.assignment).where(Assignment.phase_id == assignment.phase_id)
+    return db.scalar(given.where(Assignment.member_id.in_(later)).limit(1)) is not None
+
+
+def progress_by_read(db: Session, assignment: Assignment) -> dict[int, tuple[int, int]]:
+    """The numbers of candidates and of verdicts, by read id, but for excluded cases."""
+    counts = select(Offer.read_id, func.count(), func.count(Mark.id)).join(Read, Read.id == Offer.read_id)
+    own = counts.join(Read.study_case).where(Read.assignment_id == assignment.id, StudyCase.excluded_at.is_(None))
+    rows = db.execute(own.outerjoin(Mark, IS_VERDICT).group_by(Offer.read_id))
+    return {read_id: (offers, given) for read_id, offers, given in rows}
+
+
+def progress_of(db: Session, assignment: Assignment) -> tuple[int, int]:
+    counts = progress_by_read(db, assignment).values()
+    return sum(offers for offers, _ in counts), sum(given for _, given in counts)
+
+
+def offered(db: Session, read: Read, *only: ColumnElement[bool]) -> dict[str, tuple[float, float]]:
+    """Rule 1: all that a rater learns of a candidate, in their order. Its fraction of a pixel could tell its origin."""
+    offers = select(Offer.mark_id, Candidate.x, Candidate.y).join(Candidate).where(Offer.read_id == read.id, *only)
+    return {mark_id: (x // 1, y // 1) for mark_id, x, y in db.execute(offers.order_by(Offer.mark_id))}
