@@ -7,8 +7,9 @@ unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 NODE_MODULES := frontend/node_modules/.package-lock.json
 
-.PHONY: help demo test lint format frontend test-tools wheel constraints
-.NOTPARALLEL:
+CHROMIUM := command -v chromium-headless-shell || command -v chromium || command -v chromium-browser
+
+.PHONY: help demo test lint lint-types lint-rest format frontend system-tools test-tools wheel constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -16,13 +17,18 @@ help: ## List these targets
 demo: .venv/.installed frontend ## Serve the sample study (PORT=8001 for another port)
 	$(BIN)/mitostudy demo $(if $(PORT),--port $(PORT))
 
-test: lint frontend test-tools ## Run every check and test
+test: ## Run every check and test
+	$(MAKE) --jobs 2 --no-print-directory test-tools lint frontend
 	$(BIN)/pytest -n 2 --dist worksteal
 
-lint: .venv/.installed-dev $(NODE_MODULES) ## Check style, types and imports
+lint: lint-types lint-rest ## Check style, types and imports
+
+lint-types: .venv/.installed-dev
+	$(BIN)/mypy
+
+lint-rest: .venv/.installed-dev $(NODE_MODULES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd frontend && npm run check
 
@@ -34,8 +40,11 @@ format: .venv/.installed-dev ## Format the Python code and sort its imports
 frontend: $(NODE_MODULES) ## Bundle the scripts and style sheets
 	cd frontend && npm run build
 
-test-tools: .venv/.installed-dev ## Install Chromium and PostgreSQL's server where they are missing
+system-tools:
 	scripts/install-test-tools.sh
+
+test-tools: system-tools .venv/.installed-dev ## Install Chromium and PostgreSQL's server where they are missing
+	$(CHROMIUM) || $(BIN)/playwright install --with-deps --only-shell chromium
 
 wheel: .venv/.installed-dev ## Build the sdist and the wheel into dist/
 	$(BIN)/python -m build

@@ -14,7 +14,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="session")
 def browser_type_launch_args(browser_type_launch_args):
-    on_path = shutil.which("chromium") or shutil.which("chromium-browser")
+    on_path = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
     return browser_type_launch_args | ({"executable_path": on_path} if on_path else {})
 
 
