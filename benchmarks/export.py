@@ -1,6 +1,6 @@
 """A million marks to CSV over HTTP, against PostgreSQL's COPY of the same query.
 
-Run `python benchmarks/export.py` on Linux; the peer comes with PostgreSQL. The study is synthetic: 20 raters have
+Run `python benchmarks/export.py` on Linux; the peer is psql, which comes with PostgreSQL. The study is synthetic: 20 raters have
 finished 500 cases with 100 marks each. Behind those lie 100,000 relabelled and 100,000 deleted marks, and their events.
 COPY gives the query's six columns, and the export adds the names, the resolution and the geometry to every row.
 
@@ -10,6 +10,7 @@ read on a busy machine. The server's peak memory is printed after a third of the
 
 import os
 import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -20,6 +21,7 @@ import sites
 from harness import record
 from mitostudy.core import clock
 from mitostudy.core.database import engine, transaction
+from mitostudy.core.settings import settings
 from mitostudy.reading import drawing
 from mitostudy.reading.tables import Assignment, Read, ReadState
 from mitostudy.studies import members
@@ -27,15 +29,17 @@ from mitostudy.studies.tables import Study
 from mitostudy.transfer.exports.choices import MarksAsked
 from mitostudy.transfer.exports.raters import RatersMarks
 from pages import many_cases
+from support.postgres import server_binaries
 from support.studies import make_study
 
 RATERS, CASES, MARKS_A_READ = 20, 500, 100
 
 FILL = """
+    SET LOCAL session_replication_role = replica;  -- checks no foreign keys
     SELECT setseed(0);
     INSERT INTO mark (read_id, id, seq, x, y, label, opacity)
         SELECT read.id, gen_random_uuid(), seq, random() * 640, random() * 480, seq % 3, round(random() * 20) / 20
-        FROM read, generate_series(1, 110) seq;
+        FROM (SELECT id FROM read) read, generate_series(1, 110) seq;
     INSERT INTO mark_event (read_id, seq, client_id, mark_id, op, x, y, label, opacity, at)
         SELECT read_id, seq, seq, id, 'add', x, y, label, opacity, now() FROM mark;
     INSERT INTO mark_event (read_id, seq, client_id, mark_id, op, label, at)
@@ -88,10 +92,10 @@ def main():
             postmaster = stat(db.scalar(text("SELECT pg_backend_pid()")))[1]
 
         def copy():
-            with transaction(writes=False) as db:
-                cursor = db.connection().connection.cursor()
-                with cursor.copy(f"COPY ({sql}) TO STDOUT (FORMAT csv, HEADER)") as rows:
-                    return sum(1 for _ in rows)
+            url = settings().database.replace("+psycopg", "")
+            command = [server_binaries() / "psql", url, "-X", "-c", f"COPY ({sql}) TO STDOUT (FORMAT csv, HEADER)"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as psql:
+                return sum(piece.count(b"\n") for piece in iter(lambda: psql.stdout.read(2**20), b""))
 
         def export(**only):
             url, query = f"{server.url}{study.api}/annotations", {"format": "csv"} | only
@@ -100,8 +104,8 @@ def main():
 
         def timed(fetch):
             def clocks():
-                return time.perf_counter(), time.process_time() + cpu_seconds(server.process.pid) + cpu_seconds(
-                    postmaster
+                return time.perf_counter(), sum(os.times()[:4]) + sum(
+                    map(cpu_seconds, (server.process.pid, postmaster))
                 )
 
             before = clocks()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,12 @@ class Source:
     study_id: int | None
 
 
-def columns_of(db: Session, query: Select[*tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
-    """A query's columns, some rows at a time."""
-    with db.connection().execute(query.execution_options(yield_per=BATCH)) as result:
-        for rows in result.partitions():
-            yield list(zip(*rows, strict=True))
+def columns_of(db: Session, query: Select[*tuple[Any, ...]]) -> Iterator[list[list[Any]]]:
+    """A query's columns, some rows at a time. No row is kept, or the garbage collector would take half of the time."""
+    width = len(query.selected_columns)
+    with db.connection().execute(query.execution_options(yield_per=BATCH)) as rows:
+        while values := list(chain.from_iterable(islice(rows, BATCH))):
+            yield [values[place::width] for place in range(width)]
 
 
 def images_of(db: Session, cases: Sequence[Case], names: Mapping[int, str]) -> list[Image]:
