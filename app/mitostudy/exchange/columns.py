@@ -19,6 +19,7 @@ from mitostudy.exchange.tables import Table
 PLAUSIBLE_MPP = (0.02, 20.0)
 MAX_COORDINATE = 1e8
 _PLAIN_DIGITS = re.compile(r"[0-9.e-]*")
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}(?!\d))|(?<!\d)0,")
 _PLANES = {plane.value: plane for plane in Plane if plane is not Plane.GLASS}
 _ASSUMED = " (assumed)"
 """Follows the plane's name where the file that the marks first came from did not state one."""
@@ -61,6 +62,14 @@ def one_spelling(names: Sequence[str], column: str, notes: list[str]) -> Sequenc
     return list(map(chosen.__getitem__, names))
 
 
+def with_one_decimal_mark(table: Table) -> Table:
+    """Beside a column with decimal commas, 7.100 may well be thousands, whatever kind of file it is in."""
+    numeric = ("x", "y", "mpp", "mpp_x", "mpp_y", "area_mm2")
+    texts = (" ".join(table.columns[column]) for column in numeric if column in table.columns)
+    has_commas = any("," in text and _DECIMAL_COMMA.search(text) for text in texts)
+    return replace(table, point_is_decimal=False) if has_commas else table
+
+
 def finished_rows(table: Table, notes: list[str]) -> Table:
     """The table without the reads that a column “finished” calls unfinished: they are missing, never zero."""
     kept = [flag is not False for flag in table.flags("finished")]
@@ -84,7 +93,7 @@ def plane_name(plane: Plane, is_stated: bool) -> str:
 def parse_plane(name: str) -> tuple[Plane, bool] | None:
     name = " ".join(name.casefold().split())
     plane = _PLANES.get(name.removesuffix(_ASSUMED))
-    return plane and (plane, not name.endswith(_ASSUMED))
+    return None if plane is None else (plane, not name.endswith(_ASSUMED))
 
 
 def stated_plane(table: Table) -> tuple[Plane, bool]:

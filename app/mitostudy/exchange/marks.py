@@ -22,6 +22,7 @@ from mitostudy.exchange.columns import (
     finished_rows,
     geometries,
     one_spelling,
+    with_one_decimal_mark,
 )
 from mitostudy.exchange.tables import Table, plain_name, read_table
 
@@ -225,7 +226,7 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows.")
     notes: list[str] = []
-    table = finished_rows(table, notes)
+    table = finished_rows(with_one_decimal_mark(table), notes)
     phase = _names(table, "phase", notes) if any(table.texts("phase")) else ["1"] * len(table)
     rater, case = _names(table, "rater", notes), _names(table, "case", notes)
     if crossover := _is_crossover(table.texts("condition"), phase, rater, case):
@@ -255,7 +256,8 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
 
 def read_label_set(path: Path) -> LabelSet:
     """Read reference points: columns case, x and y. A row with empty x and y is a case without figures."""
-    table = finished_rows(read_table(path, POINT_COLUMNS, {**LABEL_COLUMNS, **GEOMETRY_COLUMNS, "finished": ()}), [])
+    table = read_table(path, POINT_COLUMNS, {**LABEL_COLUMNS, **GEOMETRY_COLUMNS, "finished": ()})
+    table = finished_rows(with_one_decimal_mark(table), [])
     case_names = _names(table, "case", [])
     names, case = _encode(case_names)
     case_xy = case_points(table, case_names)

@@ -40,6 +40,7 @@ POINT = '{"type": "Feature", "geometry": {"type": "Point", "coordinates": %s}}'
         ('{"images": [{"id": 1}], "annotations": [{"image_id": 2, "bbox": [9, 9, 5, 5]}]}', "image “2” is not listed"),
         ('{"annotations": [{"image_id": 2}]}', "annotation 1: “bbox” is missing"),
         ("case,x,y,plane\na,1,2,case_px\na,1,2,slide_px\n", "row 3: plane is slide_px, but"),
+        ('x,y,mpp\n1.442,2,"0,25"\n', "x is “1.442”, which could be 1442 or 1.442"),
         ("case,x,y\na,1,2\n,1,2\n", "row 3: case is empty"),
     ],
     ids=lambda value: re.sub(r"\W+", "-", str(value)[:24]),

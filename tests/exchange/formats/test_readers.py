@@ -76,6 +76,14 @@ def test_an_image_without_boxes_is_unlabelled_unless_said_to_be_negative(read):
     assert b",,2.tiff,,," in b"".join(formats.write(read(document, unmarked="negative"), "csv"))
 
 
+def test_ids_and_names_are_the_same_however_they_are_spelt(read, rows):
+    document = boxes([0, 10, 50, 60], [300, 300, 350, 350])
+    expected = rows(read(document))
+    document["images"][0]["id"], document["annotations"][0]["image_id"] = 1.0, "1"
+    document["categories"][0]["name"] = " mitotic\u00a0figure"
+    assert rows(read(document)) == expected
+
+
 def test_exact_rest_with_ids_or_objects_and_on_several_pages(read, rows):
     box = {"x1": 10, "y1": 20, "x2": 60, "y2": 70}
     plain = {"id": 1, "image": 3, "user": 4, "annotation_type": 5, "vector": box, "deleted": False}
@@ -92,7 +100,7 @@ def test_exact_rest_with_ids_or_objects_and_on_several_pages(read, rows):
 
 def test_exact_text_asks_for_the_rater_when_rows_name_the_organiser(read, rows):
     vector = '{"x1": "10","y1": "20","x2": "60","y2": "70",}'
-    assert rows(read(f"a.tiff|MF|{vector}|\nb.tiff|MF|not in image\n")) == [("a.tiff", "", "MF", 35, 45)]
+    assert rows(read(f"a.tiff|MF|{vector}|\rb.tiff|MF|not in image\r")) == [("a.tiff", "", "MF", 35, 45)]
     study = (
         "[a.tiff|P_1|2020-01-24 14:15:06|1]\n[b.tiff|P_1|2020-01-24 14:15:06|1]\n[c.tiff|boss|t|1]\n\n"
         f"a.tiff|MF|{vector}|boss|t|boss|t|u|False|700|500\na.tiff|MF|{vector}|P_1|t|P_1|t|u|True|700|500\n"
@@ -155,6 +163,11 @@ def test_sliderunner_gives_each_vote_or_the_agreed_class(read, rows):
             "DROP TABLE Persons; CREATE VIEW Persons AS WITH RECURSIVE n(uid) AS (SELECT 1 UNION SELECT uid + 1 FROM n)"
             " SELECT uid, 'x' AS name FROM n",
             "Persons is a view",
+        ),
+        (
+            "PRAGMA writable_schema = ON; UPDATE sqlite_master"
+            " SET sql = 'CREATE VIEW Persons AS SELECT 1 AS uid, 2 AS name' WHERE name = 'Persons'",
+            "database is damaged",
         ),
         ("DROP TABLE Classes; CREATE TABLE Classes (uid, name AS (zeroblob(1e9)))", "no stored column name"),
         ("UPDATE Annotations_coordinates SET coordinateX = 'left'", "annotation 1: a coordinate is “left”"),

@@ -159,3 +159,14 @@ def test_a_file_that_qupath_saved_again_keeps_its_plane_and_takes_in_new_marks(r
     back = read([{"type": "Feature", "geometry": {"type": "Point", "coordinates": [1, 2]}}, *features])
     assert (back.plane, back.plane_is_stated) == (Plane.CASE, True)
     assert rows(back) == [(table.images[0].name, "", "", 1, 2), *rows(table)]
+
+
+@pytest.mark.parametrize("format", ["coco", "midog"])
+def test_what_a_script_changed_in_our_boxes_wins_over_the_header(read, rows, format):
+    reads, labels = [Read(0), Read(1)], [Label("figure", True), Label("other", False)]
+    points = Points(np.array([0, 1]), np.array([[1.0, 2], [3, 4]]), np.array([0, 1]))
+    document = json.loads(written(Annotations(Plane.CASE, [Image("a"), Image("b")], reads, labels, points), format))
+    del document["images"][1], document["annotations"][1]
+    document["annotations"][0]["category_id"] = 2
+    back = read(document)
+    assert (rows(back), len(back.reads)) == ([("a", "", document["categories"][1]["name"], 1, 2)], 1)

@@ -30,12 +30,13 @@ def read(root: Element, found: Collector) -> Annotations:
     for annotation in found.each("annotation", root.iter("Annotation")):
         attributes = annotation.attrib
         group = attributes.get("PartOfGroup", _NO_GROUP)
+        name = "" if group == _NO_GROUP else group
         if "Read" in attributes and reads:
             read, ours = reads[int(attributes["Read"])], known.labels[int(attributes["Label"])]
             is_unchanged = group == (ours.name or _NO_GROUP)
-            label = found.label(ours.name, ours.counts) if is_unchanged else found.label(group)
+            label = found.label(ours.name, ours.counts) if is_unchanged else found.label(name)
         else:
-            read, label = found.read(), found.label("" if group == _NO_GROUP else group)
+            read, label = found.read(), found.label(name)
         coordinates = [each for listed in annotation.findall("Coordinates") for each in listed.findall("Coordinate")]
         if len(coordinates) > 2:
             coordinates.sort(key=lambda coordinate: number(coordinate.get("Order", 0), "Order"))
@@ -76,9 +77,10 @@ def write(annotations: Annotations, plane: Plane, batches: Iterable[Points]) -> 
             [] if batch.score is None else [[b"" if s == b"null" else b'" Score="' + s for s in numbers(batch.score)]]
         )
         x, y = map(numbers, batch.xy.T)
+        opening = b'<Annotation Name="Mark '
+        before_x, after_y = b'"><Coordinates><Coordinate Order="0" X="', b'"/></Coordinates></Annotation>\n'
         yield joined(
-            *(b'<Annotation Name="Mark ', names, picked(labels, batch.label), numbers(batch.read), *scores),
-            *(b'"><Coordinates><Coordinate Order="0" X="', x, b'" Y="', y, b'"/></Coordinates></Annotation>\n'),
+            opening, names, picked(labels, batch.label), numbers(batch.read), *scores, before_x, x, b'" Y="', y, after_y
         )
     listed = "".join(
         f'<Group Name={group} PartOfGroup="None" Color="{shade}"><Attributes/></Group>\n'

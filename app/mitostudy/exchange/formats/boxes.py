@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mitostudy.exchange.annotations import Annotations, Points
+from mitostudy.exchange.annotations import Annotations, Label, Points
 from mitostudy.exchange.formats.collecting import Collector, Unusable, number, text
 from mitostudy.exchange.formats.writing import dumps, header, joined, json_items, members, numbers, picked
 from mitostudy.exchange.geometry import Plane
@@ -14,6 +14,7 @@ from mitostudy.exchange.questions import Question
 
 SIDE = 50
 SIDE_UM = 12.5
+NO_LABEL = "mark"
 
 Box = tuple[float, float, float, float]
 
@@ -70,7 +71,7 @@ def read(
 ) -> Annotations:
     """`counts` is what the format says of a category, by its name."""
     images, categories, annotations = _parts(document)
-    is_ours = found.known.plane_is_stated or bool(found.images)
+    is_ours = bool(found.images)
     cases: dict[str, str] = {}
     for image in found.each("image", images):
         key = text(image["id"])
@@ -84,6 +85,7 @@ def read(
                 found.images[name] = replace(found.images[name], columns={"tumour type": kind})
         cases[key] = name
     classes = {text(category["id"]): text(category["name"]) for category in found.each("category", categories)}
+    labels: dict[tuple[str, object], int] = {}
     case_of, class_of = _Names(cases, "image"), _Names(classes, "category")
     for annotation in found.each("annotation", annotations):
         case, name = case_of[annotation["image_id"]], class_of[annotation.get("category_id")]
@@ -91,15 +93,24 @@ def read(
         if annotation.get("iscrowd") in (1, "1"):
             found.left_out["crowd regions"] += 1
             continue
-        if is_ours and "label" in annotation:
-            label = found.label(annotation["label"], annotation.get("counts"))
-        else:
-            label = found.label(name, counts.get(name.casefold()))
+        ours = (annotation["label"], annotation.get("counts")) if is_ours and "label" in annotation else None
+        if (label := labels.get((name, ours))) is None:
+            said = ours if ours and _agrees(Label(text(ours[0]), ours[1]), name, counts) else None
+            label = labels[name, ours] = found.label(*said or (name, counts.get(name.casefold())))
         votes = annotation.get("labels")
         further = {"votes": " ".join(map(text, votes))} if isinstance(votes, list) else None
         x, y = centre(_box(annotation))
         found.add(read, label, round(x, 6), round(y, 6), annotation.get("score"), further)
-    return found.annotations()
+    table = found.annotations()
+    if not is_ours:
+        return table
+    listed = set(cases.values())  # a script that picks images copies the header whole, and the rest are no negatives
+    return table.of_images({*table.unlabelled, *(n for n, image in enumerate(table.images) if image.name in listed)})
+
+
+def _agrees(label: Label, category: str, counts: dict[str, bool]) -> bool:
+    """Whether the label that Mitostudy wrote beside the category still holds: other tools change only the category."""
+    return counts.get(category) == label.is_counted if counts else category == (label.name or NO_LABEL)
 
 
 class _Names(dict[Any, str]):
@@ -109,7 +120,7 @@ class _Names(dict[Any, str]):
         self._listed, self._kind = listed, kind
 
     def __missing__(self, key: Any) -> str:
-        name = text(int(key) if isinstance(key, float) and key.is_integer() else key)
+        name = text(key)
         if self._listed and name not in self._listed:
             raise Unusable(f"its {self._kind} “{name[:40]}” is not listed in the file.")
         self[key] = self._listed.get(name, name)

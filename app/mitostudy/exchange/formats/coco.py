@@ -14,6 +14,6 @@ def read(document: Any, found: Collector) -> Annotations:
 
 
 def write(annotations: Annotations, plane: Plane, batches: Iterable[Points]) -> Iterator[bytes]:
-    names = [label.name or "mark" for label in annotations.labels]
+    names = [label.name or boxes.NO_LABEL for label in annotations.labels]
     ids = {name: place for place, name in enumerate(dict.fromkeys(names), 1)}
     return boxes.write(annotations, plane, batches, "coco", list(ids), [ids[name] for name in names])

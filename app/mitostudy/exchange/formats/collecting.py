@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ MAX_COLUMNS = 200
 Item = TypeVar("Item")
 Further = Mapping[str, Cell] | None
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\xa0\ud800-\udfff\ufffe\uffff]")
 _LOOK_ALIKE = re.compile(r"(no|non|not|nota)mito[st].*|(mito[a-z]+)?lookalikes?|hardnegatives?|impost[eo]rs?")
 
 
@@ -164,7 +165,11 @@ def text(value: Any) -> str:
     """A name or an id, as text that can be stored and written in any format."""
     if isinstance(value, list | dict | bytes):
         raise Unusable("a name is not text.")
-    name = "" if value is None else _UNPRINTABLE.sub(" ", str(value)).strip()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    name = (
+        "" if value is None else unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", str(value)[: 2 * MAX_NAME])).strip()
+    )
     if len(name) > MAX_NAME:
         raise Unusable(f"a name is longer than {MAX_NAME:,} characters.")
     return name

@@ -7,7 +7,7 @@ from pydantic.dataclasses import dataclass
 
 from mitostudy.exchange.annotations import Annotations, Image, Label, Read
 from mitostudy.exchange.columns import MAX_COORDINATE, PLAUSIBLE_MPP
-from mitostudy.exchange.formats.collecting import MAX_COLUMNS, Unusable, cell, text
+from mitostudy.exchange.formats.collecting import MAX_COLUMNS, Unusable, cell, number, text
 from mitostudy.exchange.formats.writing import VERSION
 from mitostudy.exchange.geometry import Geometry, Plane
 
@@ -27,7 +27,7 @@ _HEADER = TypeAdapter(_Header)
 
 def parse_header(data: Any) -> Annotations:
     """The reverse of `writing.header`: a table without its points."""
-    if data["version"] != VERSION:
+    if number(data["version"], "its version") > VERSION:
         raise Unusable("it was written by a later version of Mitostudy.")
     places = {image["name"]: place for place, image in enumerate(data["images"])}
     for read in data["reads"]:

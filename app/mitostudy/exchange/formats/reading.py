@@ -69,7 +69,7 @@ def _parse(path: Path, data: bytes, found: Collector) -> tuple[str, Any, Any]:
         raise Unusable("the file is empty.")
     if start.startswith("<"):
         return _parse_xml(data)
-    if _EXACT_LINE.search(start[:8192]) or found.answers.get("format") == "exact-text":
+    if _EXACT_LINE.search(start[:8192].replace("\r", "\n")) or found.answers.get("format") == "exact-text":
         return "exact-text", data, None
     if re.match(r'\{|\[\s*([\[\]{"\d]|$)', start):
         return _parse_json(data, found)

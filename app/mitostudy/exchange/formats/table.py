@@ -25,11 +25,13 @@ _OF_READS = ("condition", "experience")
 
 
 def read(data: bytes, found: Collector) -> Annotations:
-    table = parse_table(data, found.name, _REQUIRED, _OPTIONAL)
+    table = columns.with_one_decimal_mark(parse_table(data, found.name, _REQUIRED, _OPTIONAL))
     if len(table) > MAX_MARKS:
         raise too_many_marks(table.name)
     notes: list[str] = []
     case, rater, phase = (_names(table, column, notes) for column in ("case", "rater", "phase"))
+    if "case" not in table.columns and table.further:
+        notes.append(f"{table.name} has no column “case”, so all its marks were taken to be on one image.")
     xy = columns.points(table)
     marked = ~np.isnan(xy[:, 0])
     rows = np.flatnonzero(marked)
