@@ -1,8 +1,8 @@
 """A million marks to CSV over HTTP, against PostgreSQL's COPY of the same query.
 
-Run `python benchmarks/export.py` on Linux; the peer is psql, which comes with PostgreSQL. The study is synthetic: 20 raters have
-finished 500 cases with 100 marks each. Behind those lie 100,000 relabelled and 100,000 deleted marks, and their events.
-COPY gives the query's six columns, and the export adds the names, the resolution and the geometry to every row.
+Run `python benchmarks/export.py` on Linux; the peer is psql, which comes with PostgreSQL. The study is synthetic:
+20 raters have finished 500 cases with 100 marks each. Behind those lie 100,000 relabelled and 100,000 deleted marks,
+and their events. COPY gives the query's six columns; the export adds names, resolution and geometry to every row.
 
 Each time is the best of three. Wall time is recorded; CPU time, of client, server and database together, is the one to
 read on a busy machine. The server's peak memory is printed after a third of the marks, and after all.

@@ -118,6 +118,14 @@ def test_text_is_never_written_as_a_formula_and_reads_back_the_same():
         assert parse_table(data, "t", WANTED).texts("case") == TEXTS
 
 
+def test_a_cell_is_written_alike_whatever_else_its_column_holds():
+    cells = [1, 1.0, True, None, math.inf, 0.1 + 0.2, -3, "null", "1"]
+    spelt = ["1", "1.0", "true", "", "", "0.30000000000000004", "-3", "null", "1"]
+    for part in (slice(7), slice(7, None), slice(None)):
+        text = b"".join(csv_chunks(["a", "b"], [(0, cell) for cell in cells[part]])).decode()
+        assert text.splitlines()[1:] == [f"0,{field}" for field in spelt[part]]
+
+
 def test_csv_is_written_as_it_is_asked_for():
     chunks = csv_chunks(["n", "yes", "none"], ((n, True, math.nan) for n in range(10**12)))
     assert (next(chunks), next(chunks)[:9]) == (b"n,yes,none\r\n", b"0,true,\r\n")

@@ -153,7 +153,7 @@ def test_a_study_in_every_format_plane_and_selection(organiser, study, tmp_path,
     assert last_audit(study) == before
 
     organiser.ok("POST", f"{study.api}/cases/{beta.id}/exclude", REASON)
-    assert set(rows_of(organiser, url, "case")) == {("Alpha",)}
+    assert set(rows_of(organiser, url, "case", "case_api_id")) == {("Alpha", str(alpha.id))}
     assert set(rows_of(organiser, f"{study.api}/reads", "case", "case_excluded")) == {
         ("Alpha", "false"),
         ("Beta", "true"),

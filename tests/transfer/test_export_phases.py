@@ -1,7 +1,14 @@
+import pytest
+
 from results.hand_worked import HE
 from support.cases import make_cases
 from support.studies import add, make_review, make_study
 from transfer.exporting import rows_of
+
+
+@pytest.fixture
+def database_kind():
+    return "sqlite"
 
 
 def test_practice_marks_come_only_when_asked_for_and_reach_no_result(organiser):

@@ -18,7 +18,7 @@ from mitostudy.studies.tables import Member, Phase, PhaseKind, Study, StudyCase
 Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 
 # What an export has besides the columns that `analyze` knows.
-_FURTHER_COLUMNS = ("score", "phh3_opacity", "period", "active_seconds", "coverage")
+_FURTHER_COLUMNS = ("score", "phh3_opacity", "period", "active_seconds", "coverage", "case_api_id")
 _BATCH = 5000
 
 

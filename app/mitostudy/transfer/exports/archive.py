@@ -1,6 +1,7 @@
 """A zip file, piece by piece."""
 
 import io
+import stat
 import zipfile
 from collections.abc import Iterable, Iterator
 
@@ -31,4 +32,5 @@ def zipped(files: Iterable[tuple[str, Iterable[bytes]]], *, of_images: bool = Fa
                 for piece in pieces:
                     member.write(piece)
                     yield pipe.drain()
+            archive.getinfo(name).external_attr = (stat.S_IFREG | 0o644) << 16
     yield pipe.drain()

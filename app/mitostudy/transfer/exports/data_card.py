@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
-from jinja2 import StrictUndefined, Template
+from jinja2 import Environment, StrictUndefined
 
 from mitostudy.core import clock
 from mitostudy.core.assets import TEMPLATES
@@ -41,7 +41,8 @@ def write(
 ) -> str:
     """`figures` and `patients` are by case id."""
     card = (TEMPLATES / "exports/data_card.md").read_text(encoding="utf-8")
-    return Template(card, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True).render(
+    markdown = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    return markdown.from_string(card).render(
         label_set=label_set,
         origin=_origin(label_set, study),
         has_protocol=study is not None,

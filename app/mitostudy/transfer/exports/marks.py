@@ -64,8 +64,9 @@ def images_of(db: Session, cases: Sequence[Case], names: Mapping[int, str]) -> l
             slide_size=(slide.info["width"], slide.info["height"]),
         )
 
-    own = case_columns(cases)
-    return [Image(names[case.id], geometry(case), case.area_mm2, {"case_id": case.id} | own[case.id]) for case in cases]
+    # A column “case_id” would be read back as the case's name.
+    columns = {case_id: {"case_api_id": case_id} | own for case_id, own in case_columns(cases).items()}
+    return [Image(names[case.id], geometry(case), case.area_mm2, columns[case.id]) for case in cases]
 
 
 def _plane(asked: AsMarks) -> Plane:
