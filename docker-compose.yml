@@ -58,8 +58,13 @@ services:
   db:
     <<: *service
     image: postgres:17
-    # Terse, because an error's details quote the row. Each web process and worker may hold some 30 connections.
-    command: [postgres, -c, log_error_verbosity=terse, -c, max_connections=300]
+    command:
+      - postgres
+      - --log_error_verbosity=terse # an error's details would quote the row
+      - --max_connections=300 # each web server and worker may hold some 30
+      - --tcp_keepalives_idle=10 # with the next two: a lost client's locks go within half a minute
+      - --tcp_keepalives_interval=5
+      - --tcp_keepalives_count=4
     shm_size: 256mb
     depends_on:
       password:

@@ -94,6 +94,18 @@ def test_a_workers_death_counts_against_its_jobs_unless_idle_workers_die_too(sit
     assert dies("idle") == [0, 0]
 
 
+@pytest.mark.parametrize("database_kind", ["postgresql"])
+def test_a_lock_that_a_lost_machine_still_holds_does_not_hold_up_the_other_workers(site):
+    held, _ = enqueue("succeed", 1), enqueue("succeed", 2)
+    with transaction() as db:
+        db.add(Heartbeat(worker="lost", queues="cpu", at=datetime.now(UTC) - timedelta(minutes=1)))
+        db.execute(update(Job).values(state="running", worker="lost"))
+    with ThreadPoolExecutor(1) as pool, transaction() as db:
+        db.get_one(Job, held.id, with_for_update=True)
+        pool.submit(job_runner.take_over_from_the_silent).result(30)
+    assert states() == ["running", "queued"]
+
+
 def test_a_worker_ends_each_job_as_it_deserves_and_hands_back_the_rest_when_stopped(odd_worker, database_kind):
     for subject_id, kind in enumerate(["wait_for_leave", "crash", "refuse", "succeed", "of_a_later_release"]):
         enqueue(kind, subject_id)

@@ -44,7 +44,7 @@ def test_an_organiser_sees_their_own_jobs_and_an_administrator_nothing_of_their_
     assert "No worker serves the cpu queue" in organiser.html("/jobs")
     assert organiser.refused("POST", f"/api/v1/jobs/{failed['id']}/retry")["status"] == 409
 
-    # SQLite gives the next slide the same id.
+    # The next slide does not inherit the jobs of a deleted one.
     run_jobs()
     organiser.ok("DELETE", f"/api/v1/slides/{slide['id']}")
     add_slide(other, "theirs.tif", speck(1), opened=False)
@@ -79,6 +79,7 @@ def test_a_cancelled_slide_case_label_set_or_import_says_so_and_is_finished_by_a
     made = organiser.ok("POST", "/api/v1/imports", files={"files": ("marks.csv", table)})
     url = f"/api/v1/imports/{made['id']}"
     assert cancelled_then_retried(url) == ("failed", "draft")
+    organiser.ok("PATCH", url, {"kind": "label_set", "name": "Imported"})
     organiser.ok("POST", f"{url}/accept")
     assert cancelled_then_retried(url) == ("draft", "done")
 

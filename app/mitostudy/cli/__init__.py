@@ -28,6 +28,8 @@ def main() -> None:
     except Exception as error:
         from sqlalchemy.exc import OperationalError
 
+        from mitostudy.core.outages import for_operator
+
         if not isinstance(error, OperationalError):
             raise
-        sys.exit(f"The database cannot be used: {str(error.orig).splitlines()[0]}")
+        sys.exit(for_operator(error))

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from dbos import DBOS, DBOSPortableJSONSerializer
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
@@ -97,9 +97,14 @@ def _is_wanted(started: Job) -> bool:
     return job.state is not JobState.CANCELLED and job.workflow_id == started.workflow_id
 
 
-def _dispatch_again(db: Session, *which: ColumnElement[bool]) -> Sequence[Job]:
+def _unfinished(db: Session, *which: ColumnElement[bool]) -> Sequence[Job]:
+    """Locked. A lost machine keeps its locks for a while, and to wait for those would stop this worker's heartbeat."""
     unfinished = select(Job).where(Job.state.in_(UNFINISHED), *which).order_by(Job.id)
-    found = db.scalars(unfinished.with_for_update(key_share=True)).all()
+    return db.scalars(unfinished.with_for_update(key_share=True, skip_locked=True)).all()
+
+
+def _dispatch_again(db: Session, *which: ColumnElement[bool]) -> Sequence[Job]:
+    found = _unfinished(db, *which)
     for job in found:
         jobs.dispatch(db, job)
     return found
@@ -107,15 +112,17 @@ def _dispatch_again(db: Session, *which: ColumnElement[bool]) -> Sequence[Job]:
 
 def take_over_from_the_silent() -> None:
     with transaction() as db:
-        silent = delete(Heartbeat).where(Heartbeat.at < _now(db) - SILENT_AFTER).returning(Heartbeat.worker)
-        for worker in db.scalars(silent).all():
+        silent = select(Heartbeat.worker).where(Heartbeat.at < _now(db) - SILENT_AFTER)
+        for worker in db.scalars(silent.with_for_update(skip_locked=True)).all():
+            db.execute(delete(Heartbeat).where(Heartbeat.worker == worker))
             taken = _dispatch_again(db, Job.worker == worker, Job.state == JobState.RUNNING)
             log.warning("Worker %s has gone silent. Its jobs are queued again: %s", worker, [job.id for job in taken])
             for job in taken:
                 job.losses += 1
             if not taken:
                 # It died idle, so something other than a job is killing workers.
-                db.execute(update(Job).where(Job.state.in_(UNFINISHED), Job.losses > 0).values(losses=0))
+                for job in _unfinished(db, Job.losses > 0):
+                    job.losses = 0
 
 
 class JobRunner:

@@ -20,6 +20,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from mitostudy.core import clock
 from mitostudy.core.database import Table, engine, lock, transaction
+from mitostudy.core.outages import DISK_FULL, outage_of
 from mitostudy.errors import InputError
 
 APPLICATION = "mitostudy"
@@ -202,7 +203,8 @@ def perform(kind: JobKind, job: Job) -> None:
         if is_passing(error):
             raise
         log.exception("Job %d failed", job.id)
-        fail(kind, job, f"The work stopped on an unexpected error. The worker's log has more, under job {job.id}.")
+        unexpected = f"The work stopped on an unexpected error. The worker's log has more, under job {job.id}."
+        fail(kind, job, DISK_FULL.message if outage_of(error) is DISK_FULL else unexpected)
     else:
         # It stored nothing if it found its subject gone.
         _end(job, JobState.CANCELLED)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.metadata import version
-from pathlib import Path
 from typing import Literal
 
 from sqlalchemy import func, select
@@ -17,9 +16,10 @@ from sqlalchemy.orm import Session
 from mitostudy.accounts.tables import Person
 from mitostudy.core import clock, logs
 from mitostudy.core.assets import STATIC
-from mitostudy.core.database import transaction
+from mitostudy.core.database import SQLITE_FILE, transaction
 from mitostudy.core.job_runner import living_workers
 from mitostudy.core.jobs import UNFINISHED, Job, JobState
+from mitostudy.core.outages import for_operator
 from mitostudy.core.pages import counted
 from mitostudy.core.settings import LOOPBACK, Settings, settings
 from mitostudy.detectors.tables import Model
@@ -103,7 +103,7 @@ def _mail_server() -> Outcome:
 
 
 def _database() -> Outcome:
-    if settings().database_url is None and not Path(settings().database.removeprefix("sqlite:///")).exists():
+    if settings().database_url is None and not (settings().data / SQLITE_FILE).exists():
         return "failed", "The data folder holds no database. `mitostudy serve` makes one."
     if (stored := health.stored_schema()) != health.expected_schema():
         return "failed", (
@@ -170,7 +170,7 @@ def _finding(name: str, check: Callable[[], Outcome]) -> Finding:
     except InputError as error:
         verdict, message = "failed", error.message
     except DBAPIError as error:
-        verdict, message = "failed", logs.redacted(f"The database cannot be used: {str(error.orig).splitlines()[0]}")
+        verdict, message = "failed", logs.redacted(for_operator(error))
     except OSError as error:
         verdict, message = "failed", f"It cannot be used: {error.strerror}."
     return Finding(name, verdict, message)

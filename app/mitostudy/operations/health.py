@@ -4,13 +4,13 @@ import logging
 import tempfile
 from functools import cache
 
-from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from fastapi import APIRouter, Response
 from sqlalchemy.exc import SQLAlchemyError
 
 from mitostudy.core.assets import MIGRATIONS
 from mitostudy.core.database import transaction
+from mitostudy.core.migrate import revision_of
 from mitostudy.core.settings import settings
 
 # Outside the gate, which asks the database about every cookie.
@@ -26,7 +26,7 @@ def expected_schema() -> str | None:
 
 def stored_schema() -> str | None:
     with transaction(writes=False) as db:
-        return MigrationContext.configure(db.connection()).get_current_revision()
+        return revision_of(db.connection())
 
 
 def try_data_folder() -> None:

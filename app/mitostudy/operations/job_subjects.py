@@ -15,7 +15,6 @@ from mitostudy.accounts.tables import Person
 from mitostudy.core import audit, jobs
 from mitostudy.core.database import Table, lock
 from mitostudy.core.errors import Conflict
-from mitostudy.core.jobs import Job
 from mitostudy.detectors import attempts, detections, experiments, models
 from mitostudy.detectors.tables import Detection, Experiment, ExperimentRun, Model
 from mitostudy.labelsets import labelsets
@@ -35,7 +34,7 @@ Row = TypeVar("Row", bound=Table)
 @dataclass(frozen=True)
 class Subjects(Generic[Row]):
     table: type[Row]
-    # The rows that a person may see. It may refer to `Job`.
+    # The rows that a person may see.
     readable: Callable[[Person], Select[Row]]
     # A row's name, and the address of its page.
     describe: Callable[[Session, Row], tuple[str, str]]
@@ -47,10 +46,9 @@ class Subjects(Generic[Row]):
     files: Callable[[Row], Iterable[Path]] = lambda row: ()
 
 
-# SQLite gives the id of a deleted slide or case to the next, whose owner must not see the jobs of the old one.
 _SLIDES = Subjects(
     Slide,
-    lambda person: access.readable_slides(person).where(Slide.created_at <= Job.queued_at),
+    access.readable_slides,
     lambda db, slide: (slide.name, f"/slides/{slide.id}"),
     slides.cancel,
     slides.retry,
@@ -61,16 +59,12 @@ _SLIDES = Subjects(
 def _cases(needs_retry: Callable[[Case], bool]) -> Subjects[Case]:
     return Subjects(
         Case,
-        lambda person: access.readable_cases(person).where(Case.created_at <= Job.queued_at),
+        access.readable_cases,
         lambda db, case: (case.name, f"/cases/{case.id}"),
         cases.cancel,
         cases.retry,
         needs_retry,
     )
-
-
-def _of_studies(table: Any) -> Callable[[Person], Select[Any]]:
-    return lambda person: select(table).where(table.study_id.in_(organised_by(person).with_only_columns(Study.id)))
 
 
 def _describe_analysis(db: Session, analysis: Analysis) -> tuple[str, str]:
@@ -80,7 +74,7 @@ def _describe_analysis(db: Session, analysis: Analysis) -> tuple[str, str]:
 
 _ANALYSES = Subjects(
     Analysis,
-    _of_studies(Analysis),
+    lambda person: select(Analysis).where(Analysis.study_id.in_(organised_by(person).with_only_columns(Study.id))),
     _describe_analysis,
     analyses.cancel,
     lambda db, actor, analysis: analyses.update(db, db.get_one(Study, analysis.study_id), actor, analysis),
