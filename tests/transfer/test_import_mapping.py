@@ -84,13 +84,15 @@ def test_the_plane_is_asked_only_where_the_answers_differ(organiser):
 def test_ndpa_marks_are_placed_by_their_ndpi(organiser):
     (folder := store.stored("none")).mkdir()
     tags = [(65422, "i", 1, 100_000, True), (65423, "i", 1, -200_000, True)]
-    tifffile.imwrite(folder / "scan.ndpi", np.zeros((1, 1), np.uint8), extratags=tags)
+    tifffile.imwrite(folder / "scan", np.zeros((1, 1), np.uint8), extratags=tags)
     info = {"width": 2000, "height": 1000, "mpp_x": 0.5, "mpp_y": 1.0}
     info |= {
         "bounds": {"x": 0, "y": 0, "width": 2000, "height": 1000},
-        "file_bytes": (folder / "scan.ndpi").stat().st_size,
+        "file_bytes": (folder / "scan").stat().st_size,
     }
-    _, cases = slide_with(organiser.person, "scan.ndpi", {"Hotspot": (800, 50, 300, 300)}, mpp=(0.4, 0.4), info=info)
+    _, cases = slide_with(
+        organiser.person, "scan.ndpi", {"Hotspot": (800, 50, 300, 300)}, mpp=(0.4, 0.4), info=info, path="scan"
+    )
     pin = '<annotation type="pin"><x>50000</x><y>-600000</y></annotation>'
     pin = f"<annotations><ndpviewstate>{pin}</ndpviewstate></annotations>"
 
@@ -128,6 +130,17 @@ def test_a_label_set_asks_which_classes_count_and_whose_marks_it_holds(organiser
     assert "Imported" in organiser.html(made.removeprefix("/api/v1"))
 
 
+def test_two_files_of_one_read_are_put_together_only_if_the_organiser_says_so(organiser):
+    cases = whole_cases(organiser.person, "A")
+    files = {
+        "round 1.csv": "rater,case,x,y\nAnn,A,1,1\nAnn,A,2,2",
+        "round 2.csv": "rater,case,x,y\nAnn,A,3,3\nAnn,A,2,2",
+    }
+    draft = Draft(organiser, files, kind="study")
+    assert draft.asked == draft.choose(kind="label_set").asked == ["pool_files"]
+    assert (draft.choose(pool_files=True).asked, draft.points(cases["A"])) == ([], [(1, 1), (2, 2), (3, 3)])
+
+
 def test_only_candidates_keep_their_scores(organiser):
     whole_cases(organiser.person, "A")
     files = {"found.csv": "case,x,y,score\nA,1,1,-2.5\nA,2,2,0.9"}
@@ -163,7 +176,7 @@ def test_the_folders_of_a_zip_stand_for_its_raters(organiser):
     assert exported(organiser, made, "rater", "case", "x") == [("R01", "A", 1), ("R01", "B", -1), ("R02", "A", 1)]
 
 
-def test_input_past_a_limit_is_refused(organiser, monkeypatch):
+def test_input_past_a_limit_is_refused(organiser, site, monkeypatch):
     too_many = [("files", (f"{number}.csv", "x,y")) for number in range(contents.MOST_FILES + 1)]
     assert "at most 900 files" in organiser.refused("POST", "/api/v1/imports", files=too_many)["message"]
     too_long = {"Content-Length": str(2 * contents.MOST_BYTES), "Content-Type": "multipart/form-data; boundary=b"}
@@ -174,3 +187,6 @@ def test_input_past_a_limit_is_refused(organiser, monkeypatch):
     assert (draft.details["state"], draft.plan) == ("failed", None)
     assert "more than 1 marks" in organiser.html(draft.url)
     assert draft.choose(files=[{"name": "b.csv", "leave_out": True}]).plan["marks_in_files"] == 1
+    store.remove(site / "imports")
+    assert "not on the server any more" in organiser.html(draft.url)
+    organiser.ok("DELETE", draft.api)

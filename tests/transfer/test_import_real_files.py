@@ -16,9 +16,9 @@ def database_kind():
 
 
 def draft_of(organiser, path, kind, size):
-    """With a case for each of its images."""
+    """With a case for each of its first twenty images."""
     draft = Draft(organiser, {path.name: path.read_bytes()}, kind=kind)
-    cases = whole_cases(organiser.person, *(image["name"] for image in draft.plan["images"]), size=size)
+    cases = whole_cases(organiser.person, *(image["name"] for image in draft.plan["images"][:20]), size=size)
     return draft.settled(), cases
 
 

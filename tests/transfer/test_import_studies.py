@@ -183,12 +183,13 @@ def test_our_own_exports_come_back_in_with_no_questions(organiser):
     second = Draft(organiser, {"b.csv": in_set}, kind="label_set").choose(**by_hand)
     label_set = second.accept()
 
-    planes = {"csv": "slide_px", "xlsx": "case_um", "json": "case_px", "coco": "qupath_px", "midog": "case_px"}
+    planes = {"csv": "slide", "xlsx": "um", "json": "case", "coco": "slide", "midog": "case"}
     asked = [f"format={name}&plane={plane}" for name, plane in planes.items()] + ["format=geojson", "format=asap"]
     downloads = [(first, "study", f"{study}/annotations?{query}") for query in asked]
     downloads += [(second, "label_set", f"{label_set}/annotations?{query}") for query in asked]
     for original, kind, url in [*downloads, (second, "label_set", f"{label_set}/points.csv")]:
         response = organiser.get(url)
+        assert response.is_success, (url, response.text)
         name = response.headers["content-disposition"].split('"')[1]
         draft = Draft(organiser, {name: response.content}, kind=kind)
         # It is taken for a repeat only if every read, mark and label is the same.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, event, insert, inspect, select
@@ -19,6 +20,8 @@ from mitostudy.exchange.tables import csv_chunks
 from mitostudy.labelsets.names import distinct_names
 from mitostudy.labelsets.tables import LabelSet, LabelSetCase, LabelSetState, Origin, Point
 from mitostudy.slides.tables import Case
+
+_BATCH = 20_000
 
 
 class CasePoint(NamedTuple):
@@ -63,16 +66,18 @@ def freeze(db: Session, label_set: LabelSet, points: Mapping[int, Iterable[CaseP
         raise InputError("The label set would have no case.")
     ordered = {case_id: sorted(points[case_id], key=lambda point: point[:3]) for case_id in sorted(points)}
     cases = [{"label_set_id": label_set.id, "case_id": case, "n_points": len(own)} for case, own in ordered.items()]
-    rows = [
-        {"label_set_id": label_set.id, "case_id": case_id, **point._asdict()}
+    set_id = label_set.id
+    rows = (
+        {"label_set_id": set_id, "case_id": case_id, "x": x, "y": y, "label": label, "score": score}
         for case_id, own in ordered.items()
-        for point in own
-    ]
+        for x, y, label, score in own
+    )
     db.execute(insert(LabelSetCase), cases)
-    if rows:
-        db.execute(insert(Point), rows)
+    while batch := list(islice(rows, _BATCH)):
+        db.connection().execute(insert(Point), batch)
     label_set.digest = hashlib.sha256(json.dumps(ordered).encode()).hexdigest()
-    label_set.state, label_set.n_cases, label_set.n_points = LabelSetState.FROZEN, len(cases), len(rows)
+    label_set.n_cases, label_set.n_points = len(ordered), sum(map(len, ordered.values()))
+    label_set.state = LabelSetState.FROZEN
 
 
 def failed(db: Session, label_set_id: int, reason: str) -> None:

@@ -15,6 +15,7 @@ from mitostudy.accounts.tables import Person
 from mitostudy.core.database import transaction
 from mitostudy.core.inputs import Id, Name
 from mitostudy.core.paging import Page, Paging
+from mitostudy.errors import InputError
 from mitostudy.transfer.imports import imports, preview
 from mitostudy.transfer.imports.choices import Choices, Kind
 from mitostudy.transfer.imports.contents import MOST_BYTES
@@ -58,8 +59,12 @@ def summary_of(db: Session, row: Import) -> ImportOut:
 
 def details_of(db: Session, owner: Person, import_id: int) -> ImportDetails:
     row = imports.get(db, owner, import_id)
-    choices, plan = Choices.model_validate(row.choices), imports.plan_of(db, owner, row)
-    return ImportDetails(**dict(summary_of(db, row)), choices=choices, plan=plan)
+    details = ImportDetails(**dict(summary_of(db, row)), choices=Choices.model_validate(row.choices), plan=None)
+    try:
+        details.plan = imports.plan_of(db, owner, row)
+    except InputError as error:
+        details.error = error.message
+    return details
 
 
 async def _awaited(owner: Person, import_id: int, wait: float) -> ImportDetails:

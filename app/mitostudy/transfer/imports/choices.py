@@ -78,6 +78,7 @@ class Choices(Input):
     unmarked: Literal["empty", "missing"] | None = Field(
         None, description="Whether a case without marks was read and found empty, where the files do not say."
     )
+    pool_files: bool = Field(False, description="Put together the marks that several files have for one read.")
     unnamed_rater: Name | None = Field(None, description="Who made the marks of the files that name nobody.")
     leave_out_unmatched: bool = Field(False, description="Leave out the images that have no case or slide.")
     points_only: bool = Field(False, description="Leave out boxes, lines and outlines, in tools that have points too.")

@@ -81,7 +81,7 @@ class Index(BaseModel):
 class Contents:
     index: Index
     reads: NDArray[np.intp]
-    """A row each: its source, phase and person, and whether it is finished."""
+    """A row each: its source, phase and person, whether it is finished, and its file."""
     read: NDArray[np.intp]
     """This and the rest are by point. The points of a source lie together, in the order of the sources."""
     xy: NDArray[np.float64]
@@ -146,7 +146,7 @@ def gather(names: Sequence[str], files: Iterable[Parsed]) -> Contents:
     phases, classes = _Numbered[Named]("phases", MOST_NAMES), _Numbered[Class]("classes", MOST_NAMES)
     facts, lists_every_read, may_have_shapes = [], True, False
     makers = _makers(names)
-    reads: list[tuple[int, int, int, bool]] = []
+    reads: list[tuple[int, int, int, bool, int]] = []
     parts = [(np.empty(0, np.intp), np.empty((0, 2)), np.empty(0, np.intp), np.empty(0))]
     for file, result in files:
         facts.append(file)
@@ -183,7 +183,7 @@ def gather(names: Sequence[str], files: Iterable[Parsed]) -> Contents:
                 experience=tidy(str(experience)) if experience else None,
             )
             numbers = phases.number(folded(phase), Named(name=phase)), people.number(folded(person.name), person)
-            reads.append((own_sources[read.image], *numbers, read.finished))
+            reads.append((own_sources[read.image], *numbers, read.finished, len(facts) - 1))
         own_classes = np.zeros(len(found.labels), np.intp)
         for used in np.unique(found.points.label).tolist():
             name, counts = tidy(found.labels[used].name), found.labels[used].counts
@@ -206,7 +206,7 @@ def gather(names: Sequence[str], files: Iterable[Parsed]) -> Contents:
         lists_every_read=lists_every_read,
         may_have_shapes=may_have_shapes,
     )
-    table = np.array(reads, np.intp).reshape(-1, 4)
+    table = np.array(reads, np.intp).reshape(-1, 5)
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
     order = np.argsort(table[columns[0], 0], kind="stable")
     return Contents(index, table, *(column[order] for column in columns))

@@ -75,7 +75,8 @@ def _store(row: Import, uploads: Sequence[tuple[str, BinaryIO]]) -> None:
     row.folder.mkdir()
     sent: dict[str, list[str]] = {}
     for given, content in uploads:
-        name, digest = tidy(given)[-_LONGEST_FILE_NAME:] or "file", hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        name = tidy(given)[-_LONGEST_FILE_NAME:].strip() or "file"
+        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         namesakes = sent.setdefault(folded(name), [])
         if digest in namesakes:
             continue

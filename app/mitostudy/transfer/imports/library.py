@@ -43,7 +43,7 @@ class Library:
             on_slide[case.he_slide_id].append(case)
         self.cases = {case.id: Target(slides[case.he_slide_id], (case,), False) for case in ready}
         self.slides = {key: Target(slides[key], tuple(cases), True) for key, cases in on_slide.items()}
-        self._exactly = {}
+        self._exactly: dict[str, Target] = {}
         self._spelt = defaultdict[str, set[Target]](set)
         for key, target in self.cases.items():
             name = target.cases[0].name

@@ -84,7 +84,7 @@ def _counts(one: Class, index: Index, choices: Choices, present: Present | None)
             known[folded(name)].add(counts)
     if len(in_study := known[folded(one.label)]) == 1:
         return in_study.pop()
-    is_plain = len(index.classes) == 1 or choices.kind is Kind.CANDIDATES
+    is_plain = all(other is one or other.counts is False for other in index.classes) or choices.kind is Kind.CANDIDATES
     return _COUNTS.get(folded(one.label), True if is_plain else None)
 
 

@@ -7,6 +7,7 @@ from fastapi import Query, Request, Response
 from mitostudy.accounts.gate import Db, Organiser, page_router
 from mitostudy.core.inputs import Id
 from mitostudy.core.pages import render, see_other
+from mitostudy.errors import InputError
 from mitostudy.exchange import formats
 from mitostudy.exchange.geometry import Plane
 from mitostudy.slides.browsing import case_image
@@ -47,9 +48,12 @@ def import_page(
 ) -> Response:
     row = imports.get(db, me, import_id)
     summary = summary_of(db, row)
-    if summary.state is not State.DRAFT:
+    try:
+        draft = Draft.of(db, me, row) if summary.state is State.DRAFT else None
+    except InputError:
+        draft = None
+    if draft is None:
         return render(request, "imports/outcome.html", details=details_of(db, me, import_id))
-    draft = Draft.of(db, me, row)
     plan, targets = draft.plan(), _targets(draft)
     words = {next(iter(target.items())): text for text, target in targets.items()}
     images = [

@@ -10,7 +10,7 @@ from mitostudy.transfer.imports.choices import Kind
 
 class Question(BaseModel):
     field: Literal[
-        "kind", "name", "study_id", "plane", "unmarked", "files", "images", "people", "phases", "classes"
+        "kind", "name", "study_id", "plane", "unmarked", "pool_files", "files", "images", "people", "phases", "classes"
     ] = Field(description="The choice that answers it.")
     message: str
     choices: dict[str, str] = Field({}, description="Each possible answer, and what it means.")

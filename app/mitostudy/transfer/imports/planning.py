@@ -1,7 +1,7 @@
 """From an import's contents and choices to its plan. The preview and the worker both start here."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -32,7 +32,7 @@ from mitostudy.transfer.imports.plan import (
     Question,
     RenamedOut,
 )
-from mitostudy.transfer.imports.selection import OUTSIDE, Selection
+from mitostudy.transfer.imports.selection import OUTSIDE, ReadKey, Selection
 from mitostudy.transfer.imports.tables import Import
 
 KINDS = {
@@ -173,16 +173,24 @@ class Draft:
                 "give them one name to pool their marks. For their consensus, import them as a study."
             )
             yield Question(field="people" if len(self.people) > 1 else "phases", message=message)
+        elif selection.pooled and choices.kind in (Kind.LABEL_SET, Kind.STUDY) and not choices.pool_files:
+            message = (
+                f"Several files have different marks for {self._some_reads(selection.pooled)}. If they are parts of "
+                "one read, put them together. If they are other phases, raters or versions, import them one by one."
+            )
+            yield Question(field="pool_files", message=message)
         if selection.unmarked and choices.kind and not (choices.unmarked or self.contents.index.lists_every_read):
             yield Question(field="unmarked", message=self.unmarked_in_words(), choices=UNMARKED)
 
+    def _some_reads(self, reads: Collection[ReadKey]) -> str:
+        first = min(reads)
+        case = f"“{self.db.get_one(Case, first.case_id).name}”"
+        if self.choices.kind is not Kind.STUDY:
+            return f"{counted(len(reads), 'case')}, such as {case}"
+        return f"{counted(len(reads), 'read')}, such as that of {case} by {first.rater} in “{first.phase}”"
+
     def unmarked_in_words(self) -> str:
-        first, is_study = min(self.selection.unmarked), self.choices.kind is Kind.STUDY
-        example = f"“{self.db.get_one(Case, first.case_id).name}”"
-        if is_study:
-            example = f"that of {example} by {first.rater} in “{first.phase}”"
-        gaps = counted(len(self.selection.unmarked), "read" if is_study else "case")
-        return f"The files have no marks for {gaps}, such as {example}. What does that mean?"
+        return f"The files have no marks for {self._some_reads(self.selection.unmarked)}. What does that mean?"
 
     def _of_outcome(self) -> Iterator[Question]:
         """What can be told only once all is mapped."""

@@ -51,6 +51,8 @@ class Selection:
         """Those on which a label set would get the marks of several raters or phases."""
         self.unmarked: set[ReadKey] = set()
         """Rule 8: the reads of which the files do not tell whether they were empty or never made."""
+        self.pooled: list[ReadKey] = []
+        """The reads that get marks from more than one file, copies aside."""
 
         self._count_left_out(self._reasons())
         finished, unfinished = self._stated_reads(present)
@@ -63,7 +65,7 @@ class Selection:
     def _reasons(self) -> dict[str, NDArray[np.bool_]]:
         """For each point, why it is not imported. The first reason that holds is the one reported."""
         contents, placing = self._contents, self._placing
-        source, phase, person, is_finished = contents.reads[contents.read].T
+        source, phase, person, is_finished = contents.reads[contents.read, :4].T
         self._point_image = np.array([one.image for one in contents.index.sources], np.intp)[source]
         is_outside = np.ones(len(source), bool)
         is_outside[placing.placed.point] = False
@@ -104,8 +106,8 @@ class Selection:
         contents, placed, targets = self._contents, self._placing.placed, self._placing.targets
         marked = set(np.unique(self._pairs(placed.point, placed.case_id)).tolist())
         has_marks = np.bincount(contents.read, minlength=len(contents.reads)).tolist()
-        finished, unfinished, readers, makers = {}, set(), set(), defaultdict(set)
-        for number, (source, in_phase, by, is_finished) in enumerate(contents.reads.tolist()):
+        finished, unfinished, readers, makers = {}, set(), set[tuple[str, str]](), defaultdict(set)
+        for number, (source, in_phase, by, is_finished) in enumerate(contents.reads[:, :4].tolist()):
             target, phase, person = (
                 targets[contents.index.sources[source].image],
                 self._phases[in_phase],
@@ -113,7 +115,7 @@ class Selection:
             )
             if target is None or phase.leave_out or person.leave_out:
                 continue
-            reader = (phase.to, person.to) if self._kind is Kind.STUDY else ("", "")
+            reader: tuple[str, str] = (phase.to, person.to) if self._kind is Kind.STUDY else ("", "")
             readers.add(reader)
             for case in target.cases:
                 if not is_finished:
@@ -144,6 +146,9 @@ class Selection:
         table = np.column_stack([read_of_origin[origin], placed.case_xy, label])
         if len(np.unique(read_of_origin)) < len(pairs):
             rows = _without_copies(table, origin, contents.score[placed.point])
+            staying = np.unique(origin[rows])
+            files = set(zip(read_of_origin[staying].tolist(), contents.reads[pairs[staying] >> 32, 4], strict=True))
+            self.pooled = [self.reads[read] for read, uses in Counter(read for read, _ in files).items() if uses > 1]
         else:
             rows = np.argsort(table[:, 0], kind="stable")
         self.left_out["that another file or person has too"] = len(table) - len(rows)
@@ -160,7 +165,8 @@ class Selection:
         used = np.zeros((len(phases), len(self.classes)), bool)
         used[np.array([phases.index(key.phase) for key in self.reads], np.intp)[self._read], self._class] = True
         return {
-            phase: [self.classes[one] for one in np.flatnonzero(own)] for phase, own in zip(phases, used, strict=True)
+            phase: [self.classes[one] for one in np.flatnonzero(own).tolist()]
+            for phase, own in zip(phases, used, strict=True)
         }
 
     def marks(self, case_id: int | None = None) -> Iterator[tuple[ReadKey, list[NewMark]]]:
