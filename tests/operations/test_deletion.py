@@ -12,7 +12,7 @@ from mitostudy.studies.tables import Study
 from slides.helpers import stored_files
 from support.cases import make_cases
 from support.models import label_set
-from support.studies import make_study
+from support.studies import make_review, make_study
 
 SMALL = (128, 128)
 
@@ -28,7 +28,9 @@ def delete(study, **more):
 
 
 def test_a_closed_study_is_deleted_whole_by_its_title_and_its_files_are_freed(organiser, site):
-    study = make_study(organiser, make_cases(organiser.person, 1, size=SMALL), raters=2)
+    own, practice = make_cases(organiser.person, 2, size=SMALL)
+    study = make_study(organiser, [own], raters=2)
+    study.add_practice(practice, [])
     rater = study.raters[0]
     [read] = rater.read_all()
     organiser.ok("POST", f"{study.api}/analyses", {})
@@ -49,7 +51,7 @@ def test_a_closed_study_is_deleted_whole_by_its_title_and_its_files_are_freed(or
     with transaction() as db:
         assert not db.scalars(select(Job).where(Job.state.in_(UNFINISHED))).all()
         entry = db.scalars(select(AuditEntry).where(AuditEntry.action == "study deleted")).one()
-    assert (entry.actor_id, entry.detail) == (organiser.person.id, "A study, with 2 raters, 1 mark, 1 case, 2 slides")
+    assert (entry.actor_id, entry.detail) == (organiser.person.id, "A study, with 2 raters, 1 mark, 2 cases, 4 slides")
 
 
 def test_what_others_use_stays_and_raters_stay_exposed(organiser):
@@ -74,6 +76,15 @@ def test_what_others_use_stays_and_raters_stay_exposed(organiser):
     delete(draft, with_cases=True)
     assert [case["id"] for case in organiser.ok("GET", "/api/v1/cases")["items"]] == [shared.id, labelled.id]
     assert organiser.get(f"/api/v1/slides/{alone.he_slide_id}").status_code == 404
+
+
+def test_a_review_goes_with_its_candidates_and_verdicts(organiser):
+    study = make_review(organiser, make_cases(organiser.person, 1, phh3=False, size=SMALL), [[(50, 50)]], raters=2)
+    study.raters[0].judge_all(lambda point: True)
+    organiser.ok("POST", f"{study.api}/close")
+    assert {"candidate", "offer", "mark"} <= filled_tables()
+    delete(study)
+    assert not {"study", "review_case", "candidate", "offer", "mark"} & filled_tables()
 
 
 @pytest.mark.parametrize("table", ["person", "slide", "slide_case", "label_set", "model", "experiment", "job", "audit"])
