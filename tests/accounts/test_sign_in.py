@@ -3,6 +3,7 @@ import re
 import pytest
 from sqlalchemy import select
 
+from accounts.helpers import bearer, on_both_databases, who
 from mitostudy.accounts import people
 from mitostudy.accounts.gate import COOKIE
 from mitostudy.accounts.tables import Credential, Person
@@ -10,14 +11,7 @@ from mitostudy.core.database import transaction
 from support.clients import PASSWORD, Client, make_person
 
 
-def who(client, **options):
-    return client.get("/api/v1/me", **options).json().get("email")
-
-
-def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
-
-
+@on_both_databases
 def test_the_first_administrator_comes_by_a_one_time_link(site):
     with transaction() as db:
         voided, link = people.first_admin_link(db), people.first_admin_link(db)
@@ -58,7 +52,6 @@ def test_signing_in_and_out(site):
     assert who(Client(), headers={"Cookie": f"{COOKIE}={cookie}"}) is None
 
 
-@pytest.mark.parametrize("database_kind", ["sqlite"])
 @pytest.mark.parametrize("destination", ["//example.org", "https://example.org", "/\\example.org", "/\t/example.org"])
 def test_signing_in_never_leads_to_another_site(site, destination):
     make_person("a@example.org", password=True)
@@ -111,13 +104,3 @@ def test_an_administrator_adds_people_and_allows_them_to_organise(site):
     assert "new@example.org" in admin.html("/people")
     assert admin.refused("POST", "/api/v1/people", {"email": "NEW@example.org"})["field"] == "email"
     assert "only administrator" in admin.refused("PUT", f"/api/v1/people/{admin.person.id}/rights", {})["message"]
-
-
-def test_cookies_are_secure_and_links_right_behind_https(site, set_setting):
-    set_setting("PUBLIC_URL", "https://mitostudy.example.org")
-    assert "secure" in Client().get("/sign-in").headers["set-cookie"].lower()
-    admin = Client(make_person("admin@example.org", admin=True))
-    link = admin.ok("POST", "/api/v1/people", {"email": "new@example.org"}, headers={"Host": "other.example.org"})[
-        "link"
-    ]
-    assert link.startswith("https://mitostudy.example.org/enter/")

@@ -1,11 +1,13 @@
-"""The security headers on every response."""
+"""What every response gets on its way out: the security headers, and our own links and wording."""
 
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mitostudy.core.csp import POLICY
+from mitostudy.core.error_responses import Error, ErrorBody
 from mitostudy.core.settings import LOOPBACK, settings
 
 _ALWAYS = {
@@ -17,6 +19,12 @@ _ALWAYS = {
 }
 _FOR_PAGES = _ALWAYS | {b"cache-control": b"no-store"}
 _FOR_ASSETS = _ALWAYS | {b"cache-control": b"no-cache"}
+_TOO_LARGE = ErrorBody(error=Error(code="too_large", message="This is more than the server takes at this address."))
+
+
+def _is_bare_413(message: Message) -> bool:
+    """Starlette's body limit answers in plain text, past the application's error handlers."""
+    return message.get("status") == 413 and "text/plain" in MutableHeaders(scope=message).get("content-type", "")
 
 
 def _for_https(status: int, headers: MutableHeaders) -> None:
@@ -39,7 +47,15 @@ class SecurityHeaders:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         defaults = _FOR_ASSETS if scope.get("path", "").startswith("/static/") else _FOR_PAGES
 
+        reworded: Response | None = None
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal reworded
+            if reworded:
+                message["body"] = reworded.body
+            elif _is_bare_413(message):
+                reworded = JSONResponse(_TOO_LARGE.model_dump())
+                message["headers"] = reworded.raw_headers
             if message["type"] == "http.response.start":
                 present = {name for name, _ in message["headers"]}
                 message["headers"] = [*message["headers"], *(h for h in defaults.items() if h[0] not in present)]
