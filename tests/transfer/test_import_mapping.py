@@ -141,6 +141,13 @@ def test_two_files_of_one_read_are_put_together_only_if_the_organiser_says_so(or
     assert (draft.choose(pool_files=True).asked, draft.points(cases["A"])) == ([], [(1, 1), (2, 2), (3, 3)])
 
 
+def test_phases_are_ordered_and_crossed_over_as_analyze_does_it(organiser):
+    rows = ["Round 2,Ann,A,1,1,PHH3", "Round 1,Ann,A,1,1,H&E", "Round 1,Bob,A,1,1,PHH3", "Round 2,Bob,A,1,1,H&E"]
+    for column, phases in {"remark": ["Round 1", "Round 2"], "condition": ["H&E", "PHH3"]}.items():
+        draft = Draft(organiser, {"a.csv": "\n".join([f"phase,rater,case,x,y,{column}", *rows])}, kind="study")
+        assert [phase["to"] for phase in draft.plan["phases"]] == phases
+
+
 def test_only_candidates_keep_their_scores(organiser):
     whole_cases(organiser.person, "A")
     files = {"found.csv": "case,x,y,score\nA,1,1,-2.5\nA,2,2,0.9"}

@@ -15,6 +15,7 @@ from mitostudy.errors import InputError
 from mitostudy.exchange.annotations import Annotations
 from mitostudy.exchange.formats import MAX_BYTES, Format
 from mitostudy.exchange.geometry import Pair, Plane
+from mitostudy.exchange.marks import _is_crossover, _phase_order, natural_order
 from mitostudy.slides.names import folded
 from mitostudy.transfer.imports.choices import LONGEST_NAME
 from mitostudy.transfer.imports.plan import FileOut
@@ -132,6 +133,16 @@ def _lists_every_read(format: Format, found: Annotations) -> bool:
     return has_empty_read and format.name in ("csv", "xlsx")
 
 
+def _phases_of(file: FileOut, found: Annotations) -> tuple[list[str], list[str]]:
+    """Each read's phase, and their order, both as `mitostudy analyze` takes them."""
+    conditions = [tidy(str(read.columns.get("condition") or "")) for read in found.reads]
+    phases, raters = [tidy(read.phase) for read in found.reads], [read.rater for read in found.reads]
+    if not _is_crossover(conditions, phases, raters, [str(read.image) for read in found.reads]):
+        return phases, _phase_order(phases)
+    file.notes.append("Raters met the conditions in different phases, so the column “condition” gives the phases.")
+    return conditions, sorted(set(conditions), key=natural_order)
+
+
 def _makers(names: Sequence[str]) -> dict[str, str]:
     """What stands for the person in each file that names nobody: its folder if they are sorted so, or else the file."""
     folders = {name: name.rpartition("/")[0] for name in names}
@@ -175,14 +186,16 @@ def gather(names: Sequence[str], files: Iterable[Parsed]) -> Contents:
             )
             own_sources.append(sources.number(source, source))
         first_read = len(reads)
-        for read in found.reads:
-            rater, phase, experience = tidy(read.rater), tidy(read.phase), read.columns.get("experience")
+        own_phases, in_order = _phases_of(file, found)
+        phase_numbers = {phase: phases.number(folded(phase), Named(name=phase)) for phase in in_order}
+        for read, phase in zip(found.reads, own_phases, strict=True):
+            rater, experience = tidy(read.rater), read.columns.get("experience")
             person = Person(
                 name=rater or makers[file.name],
                 is_named=bool(rater),
                 experience=tidy(str(experience)) if experience else None,
             )
-            numbers = phases.number(folded(phase), Named(name=phase)), people.number(folded(person.name), person)
+            numbers = phase_numbers[phase], people.number(folded(person.name), person)
             reads.append((own_sources[read.image], *numbers, read.finished, len(facts) - 1))
         own_classes = np.zeros(len(found.labels), np.intp)
         for used in np.unique(found.points.label).tolist():
