@@ -1,269 +1,164 @@
-"""Organisers, raters and time act in any order. The checks know only what was asked for and what was served."""
+"""The state machine of `machine`, on studies of marking alone, with practice, and with a candidate review."""
 
-import csv
-import io
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import initialize, invariant, rule, run_state_machine_as_test
+from sqlalchemy import select
 
-from mitostudy.accounts.gate import COOKIE
-from mitostudy.core.errors import Refusal
-from mitostudy.reading.tiles import permitted_pyramids
+from mitostudy.core.database import transaction
+from mitostudy.reading.tables import Read
+from reading.machine import DAYS, PICK, WASHOUT_DAYS, StudyMachine, pick
 from support.cases import make_cases
-from support.clients import make_person
-from support.studies import add, make_study, remove
+from support.models import label_set
+from support.studies import make_study, remove, verdict
 
-WASHOUT_DAYS = 28
-PICK = st.integers(0, 11)
-DAYS = st.sampled_from([28, 27.9, 0, 14, 29])
-
-
-@dataclass
-class KnownRead:
-    rater: object
-    url: str
-    id: int
-    case: str
-    phase: str
-    place: int
-    marks: set = field(default_factory=set)
-    sent: list = field(default_factory=list)
-    is_finished: bool = False
-    is_as_it_was_finished: bool = False
+# The first example takes the first value.
+EITHER = st.sampled_from([True, False])
 
 
-@dataclass
-class Sight:
-    """When a rater could last see a case of each place in their order, and the washout that they are owed."""
-
-    last: dict[int, datetime] = field(default_factory=dict)
-    shortened_to: dict[int, float] = field(default_factory=dict)
-
-
-def pick(items, number):
-    return items[number % len(items)]
-
-
-class StudyMachine(RuleBasedStateMachine):
+class PracticeMachine(StudyMachine):
     def __init__(self, organiser, cases, time):
-        super().__init__()
-        self.organiser, self.cases, self.time = organiser, cases, time
-        self.reads, self.sights = {}, {}
-        self.excluded, self.withdrawn = set(), set()
-        self.deviations, self.is_closed = 0, False
+        super().__init__(organiser, cases[:3], time)
+        self.practice_case, self.attending, self.past_the_gate = cases[3], set(), set()
 
-    @initialize(template=st.sampled_from(["paper", "crossover"]), hours=st.sampled_from([0, 24]), days=DAYS)
-    def launch(self, template, hours, days):
-        """One rater starts at the end of their first phase, around which most can go wrong."""
-        self.organiser.sign_in()
-        self.study = make_study(self.organiser, self.cases[:2], raters=2, template=template, close_after_hours=hours)
-        self.shows_phh3 = {phase["name"]: phase["phh3"] for phase in self.study.protocol()["phases"]}
-        self.read_all_that_is_offered(0, closes=True, then_days=days)
-        self.look_at_the_list(1)
-
-    def board_row(self, rater):
-        rows = self.organiser.ok("GET", f"{self.study.api}/board")["raters"]
-        return next(row for row in rows if row["code"] == rater.code)
+    @initialize(gate=st.sampled_from(["required", "attendance"]), days=DAYS)
+    def launch(self, gate, days):
+        self.gate, self.study = gate, make_study(self.organiser, self.cases[:2], raters=2, launch=False)
+        first, second = self.study.protocol()["phases"]
+        self.study.change_protocol(phases=[first, second | {"practice": gate}])
+        self.study.add_practice(self.practice_case, [(123.456, 50, "H&E only")])
+        self.study.launch()
+        self.begin(days)
+        self.try_the_newest_read(0)
 
     def served(self, read):
-        """Rules 3 and 4, at every moment at which tissue can be had."""
-        sight, now = self.sights.setdefault(read.rater.code, Sight()), self.time.now()
-        assert not (self.is_closed or read.rater.code in self.withdrawn or read.case in self.excluded)
-        assert all(place <= read.place for place in sight.last), "an earlier phase was served after a later one"
-        washout = timedelta(days=sight.shortened_to.get(read.place, WASHOUT_DAYS))
-        assert all(now - last >= washout for place, last in sight.last.items() if place < read.place)
-        sight.last[read.place] = now
+        own = [one for one in self.reads.values() if one.rater is read.rater]
+        if read.kind == "practice":
+            assert self.may_read(read)
+            assert not any(self.stains(one, one.rater) for one in own if one.place < read.place)
+            return
+        if read.place == 2 and read.rater.code not in self.past_the_gate:
+            has_practised = any(one.kind == "practice" and one.is_finished for one in own)
+            assert has_practised if self.gate == "required" else read.rater.code in self.attending
+            self.past_the_gate.add(read.rater.code)
+        super().served(read)
+
+    @rule(who=PICK, attended=st.booleans())
+    def tick_attendance(self, who, attended):
+        rater = pick(self.study.raters, who)
+        url = f"{self.study.api}/phases/1/practice/attendance/{rater.api.split('/')[-1]}"
+        if self.organiser.put(url, json={"attended": attended}).is_success:
+            (self.attending.add if attended else self.attending.discard)(rater.code)
+        self.try_the_newest_read(who)
+
+    @invariant()
+    def a_reference_follows_only_a_finished_read(self):
+        for read in self.reads.values():
+            if read.kind == "practice" and "123.456" in read.rater.get(f"{read.url}/feedback").text:
+                assert read.is_finished
+                self.served(read)
+
+
+class ReviewMachine(StudyMachine):
+    """A review, then marking. Each case has two candidates, whose x tells them from all others."""
+
+    @initialize(tie_break=EITHER, two_are_through=EITHER, days=DAYS)
+    def launch(self, tie_break, two_are_through, days):
+        self.tie_break, self.offers, self.verdicts = tie_break, {}, {}
+        study = self.study = make_study(self.organiser, self.cases[:2], raters=3, template="review", launch=False)
+        [review] = study.protocol()["phases"]
+        marking = review | {"name": "Marking", "kind": "marking", "washout_days": WASHOUT_DAYS}
+        study.change_protocol(phases=[review | {"tie_break": tie_break}, marking])
+        self.xs = {case.name: (10 + number, 20 + number) for number, case in enumerate(study.cases)}
+        points = {case.id: [(x, 10) for x in self.xs[case.name]] for case in study.cases}
+        source = label_set(self.organiser.person, f"Candidates {study.id}", points)
+        self.organiser.ok("PUT", f"{study.review_api()}/candidates", {"label_set_id": source})
+        study.launch()
+        self.begin(days)
+        self.look_at_the_list(2)
+        if two_are_through:
+            self.read_all_that_is_offered(1, closes=True, then_days=0)
+            self.look_at_the_list(2)
+
+    def votes(self, x, before="S"):
+        """Of the raters whose codes sort before `before`."""
+        reads = [read for read in self.counted("review") if read.rater.code < before]
+        return Counter(self.verdicts[read.url, x] for read in reads if (read.url, x) in self.verdicts)
 
     @rule(who=PICK)
     def look_at_the_list(self, who):
+        super().look_at_the_list(who)
         rater = pick(self.study.raters, who)
-        page = rater.html(rater.list_url)
-        assert "Secret" not in page
-        places = {cell["phase"]: cell["place"] for cell in self.board_row(rater)["phases"]}
-        listed = [record for record in rater.records() if record["alias"] in page]
-        assert len({record["phase"] for record in listed}) <= 1
-        for record in listed:
-            if (link := f'">{record["alias"]}</a>') in page:
-                url = page[: page.index(link)].rsplit('"', 1)[1]
-                known = KnownRead(rater, url, record["id"], record["case"], record["phase"], places[record["phase"]])
-                assert self.reads.setdefault(url, known).id == record["id"]
+        if "judging" not in rater.html(rater.list_url):
+            return
+        urls, records = rater.to_judge(), {record["id"]: record for record in rater.records()}
+        for url in [url for url in urls if url not in self.reads]:
+            with transaction(writes=False) as db:
+                self.learn_of(rater, url, records[db.scalar(select(Read.id).where(Read.token == url.split("/")[-1]))])
+            self.offers[url] = rater.candidates(url)
+            self.check_the_offers(self.reads[url])
 
-    def open(self, read):
-        if is_served := read.rater.get(read.url).status_code == 200:
-            assert not read.is_finished
-            self.served(read)
-            assert {mark["id"] for mark in read.rater.marks(read.url)} == read.marks
-        return is_served
+    def check_the_offers(self, read):
+        owed = self.xs[read.case]
+        if self.tie_break and read.rater.code > "R02":
+            owed = [x for x in owed if max(self.votes(x, read.rater.code).values(), default=0) < 2]
+            earlier = [
+                one for one in self.study.raters if one.code < read.rater.code and one.code not in self.withdrawn
+            ]
+            assert all(self.board_row(one)["phases"][0]["stage"] == "closed" for one in earlier)
+        assert sorted(offer["x"] for offer in self.offers[read.url]) == sorted(owed)
+
+    def unjudged(self, read):
+        return [offer for offer in self.offers.get(read.url, ()) if offer["id"] not in read.marks]
+
+    def new_mark(self, read):
+        if read.kind != "review":
+            return super().new_mark(read)
+        if not self.unjudged(read):
+            return remove(max(read.marks))
+        offer = self.unjudged(read)[0]
+        # All accept the candidates from 20 on. On the others, every second rater disagrees.
+        self.verdicts[read.url, offer["x"]] = offer["x"] >= 20 or int(read.rater.code[1:]) % 2 == 1
+        return verdict(offer, self.verdicts[read.url, offer["x"]])
+
+    def send(self, read, event):
+        super().send(read, event)
+        if read.kind == "review" and read.sent[-1][1] == "saved":
+            read.is_as_it_was_finished = not self.unjudged(read)
 
     def finish(self, read):
-        marks = read.rater.ok("GET", f"{read.url}/state").get("marks")
-        if marks is not None:
-            read.rater.ok("POST", f"{read.url}/finish", {"marks": marks})
-            read.is_finished = read.is_as_it_was_finished = True
-
-    @rule(which=PICK)
-    def open_a_read(self, which):
-        self.open(pick(list(self.reads.values()), which))
-
-    @rule(which=PICK, opens=st.booleans(), removes=st.booleans())
-    def change_a_mark(self, which, opens, removes):
-        """Rule 7."""
-        read = pick(list(self.reads.values()), which)
-        if opens:
-            self.open(read)
-        event = remove(min(read.marks)) if removes and read.marks else add(10, 10)
-        outcome = read.rater.save(read.url, event)["outcomes"][event["id"]]
-        assert outcome == ("saved" if self.stains(read, read.rater) else "late")
-        if outcome == "saved":
-            read.marks ^= {event["mark_id"]}
-            read.is_as_it_was_finished = False
-        read.sent.append((event, outcome))
-
-    @rule(which=PICK)
-    def send_everything_again(self, which):
-        read = pick(list(self.reads.values()), which)
-        outcomes = read.rater.save(read.url, *(event for event, _ in read.sent))["outcomes"]
-        assert outcomes == {event["id"]: outcome for event, outcome in read.sent}
-
-    @rule(which=PICK)
-    def finish_a_read(self, which):
-        self.finish(pick(list(self.reads.values()), which))
-
-    @rule(which=PICK)
-    def revise_a_read(self, which):
-        read = pick(list(self.reads.values()), which)
-        if read.rater.post(f"{read.url}/revise").is_success:
-            read.is_finished = False
-            assert self.open(read)
-
-    @rule(who=PICK, closes=st.booleans(), then_days=DAYS)
-    def read_all_that_is_offered(self, who, closes, then_days):
-        self.look_at_the_list(who)
-        rater = pick(self.study.raters, who)
-        for read in self.reads.values():
-            if read.rater is rater and self.open(read):
-                self.finish(read)
-        if closes:
-            rater.post(f"{rater.list_url}/finish")
-        self.time_passes(then_days * 24)
-        self.try_the_newest_read(who)
-
-    @rule(who=PICK)
-    def try_the_newest_read(self, who):
-        self.look_at_the_list(who)
-        for read in [read for read in self.reads.values() if read.rater is pick(self.study.raters, who)][-1:]:
-            self.open(read)
-
-    @rule(hours=st.sampled_from([1, 23, 14 * 24, 27 * 24, 28 * 24]))
-    def time_passes(self, hours):
-        self.study.wait(self.time, hours=hours)
-
-    def deviate(self, url, **body):
-        """Rule 6."""
-        assert self.organiser.post(url, json=body).is_client_error
-        is_done = self.organiser.post(url, json=body | {"reason": "Because"}).is_success
-        assert not (is_done and self.is_closed)
-        self.deviations += is_done
-        return is_done
-
-    def closed_for(self, *raters):
-        for read in self.reads.values():
-            read.is_finished |= read.rater in raters and read.is_as_it_was_finished
-
-    @rule(who=PICK)
-    def close_a_raters_phase(self, who):
-        rater = pick(self.study.raters, who)
-        if self.deviate(f"{rater.api}/close-phase"):
-            self.closed_for(rater)
-
-    @rule(who=PICK, days=st.sampled_from([0, 14]))
-    def shorten_a_washout(self, who, days):
-        rater = pick(self.study.raters, who)
-        awaited = [cell["place"] for cell in self.board_row(rater)["phases"] if cell["stage"] == "waiting"]
-        if self.deviate(f"{rater.api}/shorten-washout", days=days):
-            self.sights.setdefault(rater.code, Sight()).shortened_to[awaited[0]] = days
-
-    @rule(which=PICK)
-    def reopen_a_read(self, which):
-        read = pick(list(self.reads.values()), which)
-        if self.deviate(f"{read.rater.api}/reopen", read_ids=[read.id]):
-            read.is_finished = False
-            shortened_to = self.sights.setdefault(read.rater.code, Sight()).shortened_to
-            shortened_to.pop(read.place + 1, None)
-            assert self.open(read)
-
-    @rule(change=st.sampled_from(["add case", "exclude case", "add rater", "withdraw", "close study"]), number=PICK)
-    def change_the_study(self, change, number):
-        study = self.study
-        if change == "add case" and len(study.cases) < len(self.cases):
-            if self.deviate(f"{study.api}/cases", case_ids=[self.cases[-1].id]):
-                study.cases = self.cases
-        elif change == "exclude case":
-            case = pick(study.cases, number)
-            if self.deviate(f"{study.api}/cases/{case.id}/exclude"):
-                self.excluded.add(case.name)
-        elif change == "add rater" and len(study.raters) < 3 and not self.is_closed:
-            study.add_rater(make_person(f"late.study{study.id}@example.org"))
-            self.deviations += 1
-        elif change == "withdraw":
-            rater = pick(study.raters, number)
-            if self.deviate(f"{rater.api}/withdraw"):
-                self.withdrawn.add(rater.code)
-                self.closed_for(rater)
-        elif change == "close study" and number > 6:
-            self.is_closed |= self.organiser.post(f"{study.api}/close").is_success
-            self.closed_for(*study.raters)
-
-    def stains(self, read, client):
-        """What the tile route would serve, without its two seconds of grace."""
-        try:
-            return set(permitted_pyramids(f"{COOKIE}={client.cookies[COOKIE]}".encode(), read.url.split("/")[-1]))
-        except Refusal:
-            return set()
-
-    @invariant()
-    def tiles_go_only_where_the_rules_allow(self):
-        for read in self.reads.values():
-            if stains := self.stains(read, read.rater):
-                self.served(read)
-                assert not read.is_finished
-                assert ("phh3" in stains) == self.shows_phh3[read.phase]
-                assert not any(self.stains(read, other) for other in self.study.raters if other is not read.rater)
+        if self.unjudged(read):
+            assert not read.rater.post(f"{read.url}/finish", json={"marks": []}).is_success
+        for _ in self.unjudged(read) if self.stains(read, read.rater) else ():
+            self.send(read, self.new_mark(read))
+        super().finish(read)
 
     def teardown(self):
-        """Rules 2, 6 and 8, on what is left at the end."""
-        if not self.reads:
-            return
-        audit = self.organiser.ok("GET", f"{self.study.api}/audit?deviations_only=true&limit=1000")["items"]
-        assert len(audit) == self.deviations
-        for rater in self.study.raters:
-            records = {record["id"]: record for record in rater.records()}
-            assert len({record["alias"] for record in records.values()}) == len(records)
-            assert all(
-                records[read.id]["marks"] == len(read.marks) for read in self.reads.values() if read.rater is rater
-            )
-        counts = {}
-        export = self.organiser.get(f"{self.study.api}/annotations?format=csv").content.decode("utf-8-sig")
-        for row in csv.DictReader(io.StringIO(export)):
-            key = (row["rater"], row["phase"], row["case"])
-            counts[key] = counts.get(key, 0) + bool(row["x"])
-        counted = [read for read in self.reads.values() if read.is_finished and read.case not in self.excluded]
-        assert counts == {(read.rater.code, read.phase, read.case): len(read.marks) for read in counted}
+        super().teardown()
+        for candidate in (
+            self.organiser.ok("GET", f"{self.study.review_api()}/candidates")["items"] if self.reads else ()
+        ):
+            votes = self.votes(candidate["x"])
+            assert Counter(label == "Mitotic figure" for label in candidate["verdicts"].values()) == votes
+            assert candidate["decision"] != "accepted" or votes[True] > max(1, votes[False])
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])
-def test_no_order_of_events_breaks_a_rule(organiser, time):
-    cases = make_cases(organiser.person, 3)
+@pytest.mark.parametrize(
+    ("machine", "cases", "examples", "steps"),
+    [(StudyMachine, 3, 12, 25), (PracticeMachine, 4, 4, 14), (ReviewMachine, 3, 4, 14)],
+)
+def test_no_order_of_events_breaks_a_rule(organiser, time, machine, cases, examples, steps):
+    cases = make_cases(organiser.person, cases)
     limits = settings(
-        max_examples=15,
-        stateful_step_count=25,
+        max_examples=examples,
+        stateful_step_count=steps,
         derandomize=True,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: StudyMachine(organiser, cases, time), settings=limits)
+    run_state_machine_as_test(lambda: machine(organiser, cases, time), settings=limits)

@@ -175,6 +175,14 @@ def test_a_practice_case_shows_none_of_the_studys_own_tissue(organiser):
     for phases in ([first], [second, first | {"practice": "optional"}], [first, second | {"practice": "none"}]):
         assert "has practice cases" in organiser.refused("PUT", f"{study.api}/protocol", {"phases": phases})["message"]
 
+    # A reference follows its labels, so that what was no figure does not become one.
+    reference = {"marks": [{"x": 1, "y": 1, "label": label} for label in (BOTH, PHH3_ONLY)]}
+    organiser.ok("PUT", f"{study.api}/practice-cases/{apart.id}/reference", reference)
+    renamed = [*second["labels"][:2], second["labels"][2] | {"name": "Brown"}]
+    for labels, names in ((renamed, [BOTH, "Brown"]), (renamed[:2], [BOTH])):
+        study.change_protocol(phases=[first, second | {"labels": labels}])
+        assert [mark["label"] for mark in organiser.ok("GET", practice)["items"][0]["reference"]] == names
+
     organiser.ok("DELETE", f"{study.api}/cases/{apart.id}")
     source = label_set(organiser.person, "Reference", {apart.id: [(5, 6)]})
     organiser.ok("POST", practice, {"case_ids": [apart.id], "label_set_id": source})

@@ -141,7 +141,7 @@ def test_a_rater_learns_only_where_a_candidate_is_and_judges_only_those(organise
     assert "Draw the candidates" in organiser.refused("POST", f"{study.api}/launch")["message"]
     found = [(100.375, 50.625, 0.987), (200.5, 60.5, 0.654), (300, 70, 0.2)]
     detection = organiser.ok("GET", detected(organiser, stand_in_model(organiser.person), {case.id: found}))
-    source = {"label_set_id": detection["label_set"]["id"]}
+    source = {"label_set_id": detection["id"]}
     organiser.ok("PUT", f"{study.review_api()}/candidates", source)
     assert "review.js" in organiser.html(f"{study.url}/preview/0")
     study.launch()

@@ -115,7 +115,8 @@ def _of_protocol(study: Study) -> Iterator[Finding]:
 def _of_practice(db: Session, study: Study, own: Phase) -> Iterator[Finding]:
     phase, page = study.phases[own.position], f"phases/{own.position}/practice"
     entries = [entry for entry in practice.entries_of(db, study, own) if not entry.excluded_at]
-    if not entries and phase.practice is not Practice.ATTENDANCE:
+    is_owed = phase.practice is Practice.REQUIRED or (phase.practice is Practice.OPTIONAL and not study.launched_at)
+    if is_owed and not entries:
         yield Finding(False, page, f"There are no practice cases yet, so raters would go straight to “{phase.name}”.")
     if unmarked := [entry.case for entry in entries if entry.reference is None]:
         yield Finding(True, page, f"Mark the reference of these practice cases: {cases.names(unmarked)}.")

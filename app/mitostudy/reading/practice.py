@@ -1,6 +1,6 @@
 """Practice: its cases and their references, attendance, and how a rater's marks compare."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -172,6 +172,8 @@ def scores_of(db: Session, study: Study, practice: Phase) -> list[Score]:
     scores = []
     for read in db.scalars(done.where(Read.study_case_id.in_(entries)).order_by(Read.id)):
         entry = entries[read.study_case_id]
-        results = [finding.result for finding in compare(study, practice, entry, marks[read.id])]
-        scores.append(Score(read.assignment.member_id, entry.case_id, *map(results.count, ("hit", "miss", "extra"))))
+        results = Counter(finding.result for finding in compare(study, practice, entry, marks[read.id]))
+        scores.append(
+            Score(read.assignment.member_id, entry.case_id, results["hit"], results["miss"], results["extra"])
+        )
     return scores

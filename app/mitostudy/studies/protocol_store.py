@@ -63,12 +63,26 @@ def _store_phase(phase: Phase, spec: PhaseSpec) -> None:
         _copy(label_spec, label, set(LabelSpec.model_fields))
 
 
+def _follow_the_labels(practice: Phase, labels: list[LabelSpec]) -> None:
+    """References name their labels. Left behind, a mark of a label that did not count would become a figure."""
+    old, new = ([label.name.casefold() for label in some] for some in (practice.labels, labels))
+    renamed = {
+        was: label.name for was, now, label in zip(old, new, labels, strict=False) if was not in new and now not in old
+    }
+    dropped = {name for name, label in zip(old, practice.labels, strict=True) if not label.counts} - {*new, *renamed}
+    for entry in practice.practice_cases:
+        if entry.reference and (renamed or dropped):
+            kept = [mark for mark in entry.reference["marks"] if mark[2].casefold() not in dropped]
+            entry.reference = {"marks": [(x, y, renamed.get(name.casefold(), name)) for x, y, name in kept]}
+
+
 def _store_practices(study: Study, protocol: Protocol) -> None:
     before = {practice.position: practice for practice in study.practices}
     practices = []
     for position, spec in enumerate(protocol.phases):
         if spec.practice is not Practice.NONE:
             practices.append(before.get(position) or Phase(position=position))
+            _follow_the_labels(practices[-1], spec.labels)
             own = {"name": f"Practice for {spec.name}", "kind": PhaseKind.PRACTICE, "practice": Practice.NONE}
             _store_phase(practices[-1], spec.model_copy(update=own))
     study.practices = practices

@@ -34,6 +34,7 @@ const queue = new Queue(config.reads, config.judged, open);
 const status = new StatusView(queue);
 const crops = new Crops(byId("crop"));
 const context = new Context();
+const verdictButtons = labelButtons(config.labels, judge);
 let present: Candidate | undefined;
 
 function show(): void {
@@ -45,6 +46,7 @@ function show(): void {
   const count = (number: number) => number.toLocaleString("en-GB");
   setText(byId("progress"), `${count(queue.judged)} of ${count(config.total)} judged`);
   setText(byId("last"), last ? `Last verdict: ${config.labels[last.part.verdicts.get(last.id)!]!.name}` : "");
+  for (const button of [...verdictButtons, byId<HTMLButtonElement>("context")]) button.disabled = queue.isAllJudged;
   byId<HTMLButtonElement>("undo").disabled = !last;
   byId("all-judged").hidden = !queue.isAllJudged;
 }
@@ -92,7 +94,7 @@ addEventListener("keydown", (event) => {
 // After the mouse has used a button, the space bar must mean the context again.
 addEventListener("click", ({ detail, target }) => detail > 0 && (target as Element).closest("button")?.blur());
 
-byId("labels").append(...labelButtons(config.labels, judge));
+byId("labels").append(...verdictButtons);
 onClick("context", toggleContext);
 onClick("undo", () => queue.undo());
 onClick("finish", () => void finish());

@@ -15,7 +15,7 @@ export class Context {
     byId("tools").append(magnificationButtons(viewer));
     viewer.opacity = 0.5;
     if (part.image.stains.includes("phh3")) byId("tools").append(opacitySlider(viewer));
-    viewer.marks = [{ x, y, shape: 0, colour: "#00e676", size: 1.5 }];
+    viewer.marks = [{ x, y, shape: 0, colour: "#00e676" }];
     viewer.goTo({ x, y, scale: viewer.scaleAt(MAGNIFICATION) });
   }
 

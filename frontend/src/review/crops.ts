@@ -5,7 +5,7 @@ import type { Candidate } from "./queue";
 /** 80x on a crop of 512 screen pixels, which is 64 µm. */
 const MAGNIFICATION = 80;
 const SIDE = 512;
-const PAINT_AHEAD_AFTER_MS = 35;
+const PAINT_AHEAD_AFTER_MS = 60;
 
 interface Crop {
   element: HTMLElement;
