@@ -10,6 +10,8 @@ from mitostudy import worker
 from mitostudy.accounts import people
 from mitostudy.accounts.tables import Identity, Person
 from mitostudy.core.database import engine, transaction
+from mitostudy.studies import members
+from mitostudy.studies.tables import Role, Study
 from support.clients import PASSWORD, Client, make_person, run_jobs
 from support.studies import REASON, make_study
 
@@ -60,10 +62,12 @@ def test_erasure_leaves_the_name_and_address_in_no_table_and_the_marks_under_the
     run_jobs()
     draft = make_study(organiser, cases=0, raters=0, launch=False)
     link = organiser.ok("POST", f"{draft.api}/members", {"emails": [ADDRESS]})["items"][0]["link"]
+    imported = make_study(organiser, cases=0, raters=0, launch=False)
     holder = script(rater, name=f"Laptop of {NAME}")
     with transaction() as db:
         db.add(Identity(issuer="https://login.example.org", subject=ADDRESS, person_id=person.id))
         people.mail_password_link(db, person)
+        members.add(db, db.get_one(Study, imported.id), f"{NAME} (imported)", Role.RATER)
     marks, figures = (organiser.ok("GET", f"{study.api}/{part}") for part in ("annotations", "analysis"))
     expected = {"person", "member", "credential", "identity", "audit", "study", "label_set", "analysis", "report_file"}
     assert tables_holding("quillfeather") >= expected

@@ -81,7 +81,7 @@ def _erase_from_studies(db: Session, admin: Person, email: str, person: Person |
     number = person.id if person else min((member.id for member in members), default=0)
     for member in members:
         _leave(db, admin, member)
-    sought = mentions.Sought(email, person.name if person else "", person and person.id, study_ids, number)
+    sought = mentions.Sought(email, person.name if person else "", person.id if person else None, study_ids, number)
     _compute_again(db, mentions.remove(db, sought))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, false, or_, select, true, union, update
+from sqlalchemy import ColumnElement, CompoundSelect, false, or_, select, true, union, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from mitostudy.core.audit import AuditEntry
@@ -56,7 +56,9 @@ def _places(db: Session, sought: Sought) -> Iterator[_Place]:
     )
     yield (Study.title, Study.notice, Study.consent), Study.id.in_(studies)
     yield (Phase.instructions, Phase.candidates_from), Phase.study_id.in_(studies)
-    yield (Member.exposure,), Member.study_id.in_(studies)
+    # An imported study's raters have, in place of an address, whatever the file called them.
+    organised = select(Member.study_id).where(Member.person_id.in_(owners), Member.role == Role.ORGANISER)
+    yield (Member.exposure, Member.email), Member.study_id.in_({*studies, *db.scalars(organised)})
     assignments = select(Assignment.id).join(Member).where(Member.study_id.in_(studies))
     yield (Read.comment, Read.late_comment), Read.assignment_id.in_(assignments)
     yield (Case.columns,), Case.owner_id.in_(owners)
@@ -99,7 +101,7 @@ def remove(db: Session, sought: Sought) -> set[int]:
     """Returns the studies whose reports may quote a text that has changed."""
     changed = {place[0][0].class_: _remove_from(db, place, sought) for place in _places(db, sought)}
     label_sets = changed[LabelSet]
-    quoting = union(
+    quoting: CompoundSelect[Any] = union(
         select(AuditEntry.study_id).where(AuditEntry.id.in_(changed[AuditEntry]), AuditEntry.is_deviation),
         select(Phase.study_id).where(Phase.id.in_(changed[Phase])),
         select(Member.study_id).where(Member.id.in_(changed[Member])),
