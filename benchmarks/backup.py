@@ -37,11 +37,13 @@ SELECT read.id, n, hex(randomblob(18)), hex(randomblob(18)), 'add', abs(random()
 def fill():
     migrate()
     organiser = Client(make_person("organiser@example.org", organiser=True))
-    make_study(organiser, make_cases(organiser.person, 10, size=(96, 64)), raters=5)
+    for rater in make_study(organiser, make_cases(organiser.person, 10, size=(96, 64)), raters=5).raters:
+        # Draws the rater's reads.
+        rater.to_do()
     with transaction() as db:
         db.connection().exec_driver_sql(EVENTS, (MARKS,))
         marks = "INSERT INTO mark (read_id, id, seq, x, y, label) SELECT read_id, mark_id, seq, x, y, 0 FROM mark_event"
-        db.connection().exec_driver_sql(marks)
+        assert db.connection().exec_driver_sql(marks).rowcount > MARKS * 0.99
 
 
 def timed(*command):

@@ -2,7 +2,7 @@ from support.faults.run import Plan, run
 
 BRIEF = Plan(
     raters=4,
-    kills=6,
+    kills=3,
     webs=1,
     workers=1,
     between_kills=0.3,

@@ -24,7 +24,8 @@ def assert_whole(recorded):
         [waiting] = db.scalars(select(Job.id).where(Job.state.in_(UNFINISHED)))
     organiser = Client(person)
     for address, expected in recorded["shown"].items():
-        assert expected.items() <= releases.shown(organiser, address).items(), address
+        shown = releases.shown(organiser, address)
+        assert {name: shown.get(name) for name in expected} == expected, address
     run_jobs()
     with transaction() as db:
         assert db.get_one(Job, waiting).state is JobState.DONE

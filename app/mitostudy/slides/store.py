@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from mitostudy.core import files
+from mitostudy.core.files import remove as remove
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
 from mitostudy.imaging.folders import inside
@@ -56,11 +56,6 @@ def append(path: Path, data: bytearray) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-
-
-def remove(path: Path) -> None:
-    """A file or a folder, at once. A backup that is under way can still read it."""
-    files.remove(path)
 
 
 def after_commit(db: Session, action: Callable[[], object]) -> None:
