@@ -141,3 +141,15 @@ def test_another_organiser_of_a_study_sees_its_cases_through_the_study(organiser
     detection = detected(colleague, stand_in_model(colleague.person), {case: []}, study_id=study.id)
     assert f"{study.url}/cases/{case}/tiles" in colleague.html(f"/detections/{id_of(detection)}/cases/{case}")
     assert organiser.refused("GET", detection)["status"] == 404
+
+
+def test_the_threshold_for_candidates_follows_the_recall_wanted_on_the_validation_cases(organiser):
+    [case] = small_cases(organiser, "Case")
+    model = stand_in_model(organiser.person)
+    found = {case.id: [(50, 50, 0.9), (120, 120, 0.45), (200, 200, 0.35)]}
+    for recall, threshold, count in ((0.5, 0.5, 1), (0.6, 0.4, 2)):
+        detection = detected(organiser, model, found, case_ids=[case.id], recall=recall)
+        assert organiser.ok("GET", detection)["threshold"] == threshold
+        assert organiser.ok("GET", f"{detection}/cases")["items"][0]["count"] == count
+    error = organiser.refused("POST", DETECTIONS, {"model_id": model, "case_ids": [case.id], "recall": 0.95})
+    assert error["field"] == "recall" and "75% at most" in error["message"]

@@ -33,7 +33,7 @@ def test_a_killed_workers_training_goes_on_from_its_checkpoint(organiser, set_se
     # Without these, a training that began anew would fail.
     (weights / "resnet18.safetensors").unlink()
     worker.start()
-    wait_until(lambda: organiser.ok("GET", model)["state"] != "running", 120)
+    wait_until(lambda: organiser.ok("GET", model)["state"] not in ("queued", "running"), 120)
 
     assert (organiser.ok("GET", model)["state"], organiser.ok("GET", model)["error"]) == ("done", None)
     assert [point["patches"] for point in organiser.ok("GET", f"{model}/curves")["losses"]] == [2, 4, 6]

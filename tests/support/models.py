@@ -50,7 +50,7 @@ def label_set(person, name, points):
 
 
 def _record(architecture, keys=(), test=()):
-    curve = Curve(2, (CurvePoint(0.5, 1, 0.5),))
+    curve = Curve(4, (CurvePoint(0.5, 1, 0.5), CurvePoint(0.4, 0.5, 0.75)))
     return Record(
         architecture=architecture,
         settings=TrainingSettings(),

@@ -16,7 +16,7 @@ api = api_router("Detections")
 class DetectionOut(WorkOut):
     id: int = Field(description="Also that of the label set which holds the points and their scores.")
     model_id: int | None = Field(description="Null once the model is deleted.")
-    threshold: float = Field(description="The model's. Detections from this score up count as mitotic figures.")
+    threshold: float = Field(description="The model's, or that for the recall wanted. Detections from it up count.")
 
 
 @api.get("/detections")

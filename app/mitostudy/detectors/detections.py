@@ -34,6 +34,13 @@ class NewDetection(Input):
     study_id: Id | None = Field(None, description="All of its cases, but for the excluded ones.")
     case_ids: list[Id] = Field([], max_length=MOST_CASES)
     name: Name | None = Field(None, description="Of the label set. By default it names the model and the cases.")
+    recall: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="For candidates to review: the threshold is the highest that found this share of the figures in "
+        "the model's validation cases. By default it is the model's own, which had the best F1 there.",
+    )
 
 
 def readable_detections(person: Person) -> Select[Detection]:
@@ -76,24 +83,34 @@ def _free_name(db: Session, owner: Person, wanted: str) -> str:
     return next(name for name in names if name not in taken)
 
 
+def _threshold(record: Record, recall: float | None) -> tuple[float, str]:
+    """With a sentence on what it means."""
+    if recall is None:
+        return record.threshold, f"Those from its threshold of {record.threshold:.2f} count as mitotic figures."
+    point = record.validation.at_recall(recall)
+    return point.threshold, (
+        f"Those from {point.threshold:.2f} are candidates: in its validation cases, that found {point.recall:.0%} of "
+        f"{counted(record.validation.figures, 'figure')}, and {point.precision:.0%} of the candidates were figures."
+    )
+
+
 def request(db: Session, owner: Person, new: NewDetection) -> Detection:
     model = models.get_trained(db, owner, new.model_id)
     lock(db, model)
     cases, what = _chosen_cases(db, owner, new)
     material.check_cases(cases, [model.kind], "model_id")
     record = Record.from_data(model.record)
-    description = (
-        f"The detections of “{model.name}” ({model.kind.title}), with scores from {MIN_SCORE:g}. "
-        f"Those from its threshold of {record.threshold:.2f} count as mitotic figures."
-    )
+    threshold, meaning = _threshold(record, new.recall)
+    description = f"The detections of “{model.name}” ({model.kind.title}), with scores from {MIN_SCORE:g}. {meaning}"
     recipe = {
         "model": model.name,
+        "recall": new.recall,
         "cases": list(seen.keys_of(db, cases).values()),
         seen.TRAINED_ON: [asdict(case) for case in record.seen],
     }
     name = new.name or _free_name(db, owner, f"{model.name} on {what}")
     label_set = labelsets.begin(db, owner, name, Origin.DETECTOR, description, recipe)
-    label_set.min_score = record.threshold
+    label_set.min_score = threshold
     detection = Detection(id=label_set.id, label_set=label_set, model_id=model.id)
     db.add(detection)
     attempts.start(db, detection)

@@ -84,7 +84,9 @@ def detect(job: Running) -> None:
             raise InputError("Its model has been deleted.")
         model = db.get_one(Model, detection.model_id)
         cases = Material.of(db, detection.label_set.recipe["cases"], model.kind)
-    detector, points = Detector(load_model(model.file)), dict[int, list[CasePoint]]()
+    # The scout can pass over the weak detections that make the last of a high recall.
+    detector = Detector(load_model(model.file), exhaustive=detection.label_set.recipe["recall"] is not None)
+    points = dict[int, list[CasePoint]]()
     for case in cases.cases:
         with cases.named_in_errors():
             found = detector.detect(case, progress=lambda share: job.progress((len(points) + share) / len(cases.cases)))
