@@ -4,8 +4,8 @@ Detection: a synthetic 7200 × 5400 pair, from JPEG tiles to points, against tor
 same weights over overlapping patches of 512 px. Training: the patches a second that the loader can supply from such
 tiles, against those that the GPU takes in the paper's recipe; above 1, the GPU never waits.
 
-It needs torch, torchvision, timm, safetensors, SciPy and OpenCV, and no installed Mitostudy. Without the hub, give a
-DI-FCOS that was trained elsewhere, such as the one that detect_cpu.py leaves in the temporary folder.
+It needs torch, torchvision, timm, safetensors, SciPy and OpenCV, and no installed Mitostudy. Without the hub, name a
+folder with ImageNet weights in MITOSTUDY_WEIGHTS_FOLDER, or give a trained DI-FCOS.
 
     PYTHONPATH=app python benchmarks/detect_gpu.py [MODEL]
 """

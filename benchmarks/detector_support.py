@@ -1,5 +1,6 @@
 """What the detectors' benchmarks share: synthetic pairs, a model trained on them, and the baseline."""
 
+import os
 import tempfile
 from dataclasses import replace
 from itertools import product
@@ -21,6 +22,7 @@ from mitostudy.imaging.region import Region
 WIDTH, HEIGHT = 7200, 5400
 PATCH = 512
 OVERLAP = 64
+WEIGHTS_FOLDER = Path(folder) if (folder := os.environ.get("MITOSTUDY_WEIGHTS_FOLDER")) else None
 KEPT_MODEL = Path(tempfile.gettempdir()) / "mitostudy-benchmark-di-fcos.safetensors"
 
 
@@ -39,7 +41,7 @@ def synthetic_model() -> Model:
     if not KEPT_MODEL.exists():
         print("Training a DI-FCOS on synthetic pairs, which is not timed")
         settings = replace(RECIPES["cpu"], mpp=0.25, mosaic=3, patch_size=288, batch_size=1, patches=150)
-        train(*synthetic_cases(12, 1024), "di-fcos", settings).save(KEPT_MODEL)
+        train(*synthetic_cases(12, 1024), "di-fcos", settings, weights_folder=WEIGHTS_FOLDER).save(KEPT_MODEL)
     return load_model(KEPT_MODEL)
 
 
