@@ -126,7 +126,7 @@ class Marks:
         notes: Sequence[str] = (),
         crossover: bool = False,
     ) -> Self:
-        phase_names, phase_codes = _encode(phase, phases or _phase_order(phase))
+        phase_names, phase_codes = _encode(phase, phases or phase_order(phase))
         rater_names, rater_codes = _encode(rater)
         case_names, case_codes = _encode(case)
         marked = ~np.isnan(case_xy.sum(axis=1))
@@ -210,7 +210,7 @@ def _encode(values: Sequence[object], order: Sequence[str] = ()) -> tuple[tuple[
     return names, np.fromiter(map(codes.__getitem__, values), np.intp, len(values))
 
 
-def _phase_order(phase: Sequence[object]) -> list[str]:
+def phase_order(phase: Sequence[object]) -> list[str]:
     """By their numbers where the names differ in nothing else, otherwise as they first appear."""
     names = [str(name) for name in dict.fromkeys(phase)]
     numbered = len({re.sub(r"[0-9]+.*", "#", name) for name in names}) == 1
@@ -229,11 +229,11 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
     table = finished_rows(with_one_decimal_mark(table), notes)
     phase = _names(table, "phase", notes) if any(table.texts("phase")) else ["1"] * len(table)
     rater, case = _names(table, "rater", notes), _names(table, "case", notes)
-    if crossover := _is_crossover(table.texts("condition"), phase, rater, case):
+    if crossover := is_crossover(table.texts("condition"), phase, rater, case):
         phase = _names(table, "condition", notes)
         notes.append("Raters met the conditions in different phases, so results are by the column “condition”.")
     if unknown := [name for name in phases if name not in set(phase)]:
-        raise InputError(f"{table.name} has no phase “{unknown[0]}”. It has: {', '.join(_phase_order(phase))}.")
+        raise InputError(f"{table.name} has no phase “{unknown[0]}”. It has: {', '.join(phase_order(phase))}.")
     if crossover:  # no condition comes first in time, and the order of the rows must not give the change its sign
         phases = [*phases, *sorted(set(phase), key=natural_order)]
     cases = _cases(table, case, mpp, notes)
@@ -292,7 +292,7 @@ def _column_of(
     return {}
 
 
-def _is_crossover(condition: Sequence[str], phase: Sequence[str], rater: Sequence[str], case: Sequence[str]) -> bool:
+def is_crossover(condition: Sequence[str], phase: Sequence[str], rater: Sequence[str], case: Sequence[str]) -> bool:
     """Whether “condition” says how a case was read, and not what its patient had."""
     if not all(condition):
         return False

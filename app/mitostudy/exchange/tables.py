@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -217,7 +218,7 @@ def _sheets(data: bytes, name: str) -> Iterator[tuple[str, _Rows]]:
                 for row in cells[top + 1 : bottom + 1]:  # a cell merged down a column holds for all its rows
                     row[left : left + 1] = cells[top][left : left + 1]
             yield title, enumerate(([_cell_text(cell) for cell in row] for row in cells), 1)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{name} cannot be opened as a workbook ({error}). Save it again as xlsx or CSV.") from None
 
 
@@ -259,6 +260,14 @@ def _places(header: Sequence[str], wanted: Columns) -> dict[str, list[int]]:
     return places
 
 
+class _Tidied(dict[str, str]):
+    """Most cells of a large table repeat, so each text is tidied once and held once."""
+
+    def __missing__(self, cell: str) -> str:
+        text = self[cell] = _unguarded(cell.strip())
+        return text
+
+
 def _table(
     name: str, number: int, header: list[str], places: dict[str, list[int]], rows: _Rows, point_is_decimal: bool
 ) -> Table:
@@ -266,7 +275,9 @@ def _table(
         if len(found) > 1:
             raise InputError(f"{name}, row {number}: there are {len(found)} columns “{column}”. Keep one.")
     width = len(header)
-    numbers, kept = [], []
+    numbers = []
+    kept: list[str] = []
+    tidy = _Tidied().__getitem__
     for number, row in rows:
         if row == header or not "".join(row).strip():
             continue
@@ -278,8 +289,8 @@ def _table(
                 )
             row = (row + [""] * width)[:width]
         numbers.append(number)
-        kept.append(row)
-    cells = [[_unguarded(row[place].strip()) for row in kept] for place in range(width)]
+        kept.extend(map(tidy, row))
+    cells = [kept[place::width] for place in range(width)]
     taken = {found[0] for found in places.values()}
     headings = [_unguarded(heading.strip()) for heading in header]
     further = {heading: cells[place] for place, heading in enumerate(headings) if heading and place not in taken}

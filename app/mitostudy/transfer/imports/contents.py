@@ -15,7 +15,7 @@ from mitostudy.errors import InputError
 from mitostudy.exchange.annotations import Annotations
 from mitostudy.exchange.formats import MAX_BYTES, Format
 from mitostudy.exchange.geometry import Pair, Plane
-from mitostudy.exchange.marks import _is_crossover, _phase_order, natural_order
+from mitostudy.exchange.marks import is_crossover, natural_order, phase_order
 from mitostudy.slides.names import folded
 from mitostudy.transfer.imports.choices import LONGEST_NAME
 from mitostudy.transfer.imports.plan import FileOut
@@ -137,8 +137,8 @@ def _phases_of(file: FileOut, found: Annotations) -> tuple[list[str], list[str]]
     """Each read's phase, and their order, both as `mitostudy analyze` takes them."""
     conditions = [tidy(str(read.columns.get("condition") or "")) for read in found.reads]
     phases, raters = [tidy(read.phase) for read in found.reads], [read.rater for read in found.reads]
-    if not _is_crossover(conditions, phases, raters, [str(read.image) for read in found.reads]):
-        return phases, _phase_order(phases)
+    if not is_crossover(conditions, phases, raters, [str(read.image) for read in found.reads]):
+        return phases, phase_order(phases)
     file.notes.append("Raters met the conditions in different phases, so the column “condition” gives the phases.")
     return conditions, sorted(set(conditions), key=natural_order)
 
