@@ -10,7 +10,7 @@ from mitostudy.agreement import Deviation, ReadEffort, Settings, StudyContext, W
 from mitostudy.core.audit import AuditEntry
 from mitostudy.reading import schedule
 from mitostudy.reading.tables import Assignment, Read, ReadState
-from mitostudy.results.annotations import Annotations, of_finished_reads, of_reads
+from mitostudy.results.annotations import Annotations, marking_phases, of_finished_reads, of_reads
 from mitostudy.studies.tables import Member, Phase, Study, StudyCase
 
 
@@ -35,9 +35,11 @@ def _flow(table: Annotations, efforts: tuple[ReadEffort, ...]) -> Iterator[tuple
         yield "Raters invited", len(raters)
         yield "Raters who consented", sum(rater.consented_at is not None for rater in raters)
         yield "Raters withdrawn (their finished reads are kept)", sum(one.withdrawn_at is not None for one in raters)
-    for phase in study.phases:
+    for phase in marking_phases(study):
         yield f"Raters with a finished read in {phase.name}", len({e.rater for e in efforts if e.phase == phase.name})
-    entered = db.scalar(select(func.count()).where(StudyCase.study_id == study.id)) or 0
+    entered = (
+        db.scalar(select(func.count()).where(StudyCase.study_id == study.id, StudyCase.practice_id.is_(None))) or 0
+    )
     yield "Cases entered", entered
     yield "Cases excluded", entered - len(table.cases)
     yield "Cases with a finished read", len({effort.case for effort in efforts})
@@ -85,7 +87,7 @@ def context_of(table: Annotations) -> StudyContext:
         primary=Settings(study.radius_um, study.min_raters),
         flow=tuple(_flow(table, efforts)),
         washouts=tuple(_washouts(table)),
-        viewer_aids={phase.name: _aids(study, phase) for phase in study.phases},
+        viewer_aids={phase.name: _aids(study, phase) for phase in marking_phases(study)},
         deviations=tuple(_deviations(table)),
         exposures={rater.code: rater.exposure for rater in raters if rater.exposure},
         arms={rater.code: first_phases[rater.arm] for rater in raters if study.crossover},
