@@ -16,10 +16,9 @@ from mitostudy.reading import notices
 from mitostudy.results import jobs as results
 from mitostudy.slides import jobs as slides
 from mitostudy.studies import invitations
-from mitostudy.transfer.exports import jobs as exports
 from mitostudy.transfer.imports import jobs as imports
 
-JOB_KINDS = slides.KINDS | results.KINDS | detectors.KINDS | exports.KINDS | imports.KINDS
+JOB_KINDS = slides.KINDS | results.KINDS | detectors.KINDS | imports.KINDS
 LETTERS: dict[str, mail.Composer] = {
     people.PASSWORD_MAIL: people.password_letter,
     invitations.INVITATION_MAIL: invitations.invitation_letter,
