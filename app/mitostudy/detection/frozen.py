@@ -36,6 +36,9 @@ def frozen(network: Network, device: torch.device) -> Network:
         # The order makes no difference, and after the pooling there is a quarter as much to do.
         resnet.act1, resnet.maxpool = resnet.maxpool, resnet.act1
     if device.type == "cpu" and not has_bf16() and torch.backends.nnpack.is_available():  # type: ignore[no-untyped-call]
+        for resnet in network.backbone.resnets:
+            # NNPACK's layout from here on, so that the skip connections need no second copy.
+            resnet.get_submodule("layer1").register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
         for parent in list(network.backbone.resnets.modules()):
             for name, layer in list(parent.named_children()):
                 if isinstance(layer, nn.Conv2d) and (layer.kernel_size, layer.stride) == ((3, 3), (1, 1)):

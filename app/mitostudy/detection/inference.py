@@ -22,7 +22,7 @@ from mitostudy.imaging.arrays import Floats, Pixels
 from mitostudy.imaging.region import Region
 from mitostudy.imaging.workers import Progress, in_parallel
 
-TILE = 1280  # the most model pixels a side that one pass answers for
+TILE = 1920  # the most model pixels a side that one pass answers for
 SMALLEST_TILE = 128
 MARGIN = 64  # around a tile, seen but left to its neighbours
 CONTEXT = GRID  # around the case
