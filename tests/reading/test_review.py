@@ -86,7 +86,7 @@ def test_two_of_three_make_the_label_set_and_the_kappas_match_statsmodels(organi
     assert "Fleiss" in organiser.html(f"{study.url}/phases/0/review")
     assert "14 of 14 candidates" in organiser.html(study.url)
     assert "Verdicts" in organiser.html(study.raters[0].api.removeprefix("/api/v1"))
-    organiser.html(f"/label-sets/{made['id']}")
+    assert "/phases/0/review" in organiser.html(f"{study.url}/results")
     assert "Mitotic figure" not in organiser.get(f"{study.api}/annotations?format=csv").text
 
 
