@@ -4,12 +4,12 @@ It works from the tables that the database has, not from the program's, so it se
 """
 
 import base64
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from pydantic_core import from_json, to_json
 from sqlalchemy import (
     JSON,
     Column,
@@ -50,10 +50,6 @@ def _portable(connection: Connection, column: Column[Any]) -> ColumnElement[Any]
     return cast(column, Text) if isinstance(column.type, JSON | DateTime) else column
 
 
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
-
-
 def dump(connection: Connection, table: Table, count: Callable[[int], None]) -> Iterator[bytes]:
     """Each line is a list of rows, and `count` is told how many."""
     if not _is_sqlite(connection):
@@ -64,15 +60,15 @@ def dump(connection: Connection, table: Table, count: Callable[[int], None]) -> 
     with connection.execute(query, execution_options={"yield_per": _FEW if is_wide else _MANY}) as result:
         for rows in result.partitions():
             count(len(rows))
-            yield json.dumps(list(map(tuple, rows)), separators=(",", ":"), default=_base64).encode() + b"\n"
+            yield to_json(list(map(tuple, rows)), bytes_mode="base64", inf_nan_mode="constants") + b"\n"
 
 
 def _batches(columns: Sequence[Column[Any]], lines: Iterable[bytes]) -> Iterator[list[list[Any]]]:
     binary = [place for place, column in enumerate(columns) if isinstance(column.type, LargeBinary)]
-    for rows in map(json.loads, lines):
+    for rows in map(from_json, lines):
         for place in binary:
             for row in rows:
-                row[place] = None if row[place] is None else base64.b64decode(row[place])
+                row[place] = None if row[place] is None else base64.urlsafe_b64decode(row[place])
         yield rows
 
 
@@ -83,6 +79,8 @@ def load(connection: Connection, table: Table, names: Sequence[str], lines: Iter
     target = f"{quote(table.name)} ({', '.join(map(quote, names))})"
     batches = _batches([table.columns[name] for name in names], lines)
     if _is_sqlite(connection):
+        # 64 MiB, where the usual 2 would have the indexes' pages written out again and again.
+        connection.exec_driver_sql("PRAGMA cache_size = -65536")
         for rows in batches:
             statement = f"INSERT INTO {target} VALUES ({', '.join('?' * len(names))})"
             connection.exec_driver_sql(statement, list(map(tuple, rows)))
