@@ -154,6 +154,8 @@ def test_an_experiment_writes_its_tables_and_does_not_repeat_a_finished_run(mito
     assert Image.open(tmp_path / "results/sweep.png").width > 1000
 
     printed, code = mitostudy(*command)
+    assert "too kind on c0, c1, c2" not in printed.err and "the same slide is trained on" in printed.err
+    assert len((tmp_path / "results/runs.csv").read_text().splitlines()) == 1 + 2 * 4
     assert "1.00*" in printed.out and "were trained on" in printed.out
     assert len(calls) == 2 and calls[0] == calls[1]
     assert "holds an experiment with other" in mitostudy(*command, "--seed", 1)[1]

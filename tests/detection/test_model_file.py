@@ -78,6 +78,12 @@ def test_a_record_that_makes_no_sense_is_refused(tmp_path, change, words):
         read_record(with_header(tmp_path / "model", lambda record, _: record.update(change)))
 
 
+def test_a_shape_with_countless_sides_is_not_multiplied_out(tmp_path):
+    hostile = with_header(tmp_path / "model", lambda _, header: header["scout.0.bias"].update(shape=[9] * 10**5))
+    with pytest.raises(InputError, match="header cannot be read"):
+        read_record(hostile)
+
+
 def test_weights_under_other_names_or_that_are_no_numbers_are_refused(tmp_path):
     renamed = with_header(tmp_path / "renamed", lambda _, header: header.update(other=header.pop("scout.0.bias")))
     with pytest.raises(InputError, match="not those of DI-FCOS"):

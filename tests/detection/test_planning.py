@@ -10,7 +10,7 @@ import pytest
 from mitostudy.detection.experiment import Plan, Run, RunResult, Score, plan_experiment, sweep, table
 from mitostudy.detection.references import study_references
 from mitostudy.detection.settings import TrainingSettings, find_architecture
-from mitostudy.detection.splits import Split, check_split, split_cases
+from mitostudy.detection.splits import Split, check_split, patients_by_slide, split_cases
 from mitostudy.errors import InputError
 from mitostudy.exchange.marks import CaseInfo, MarkRow, Marks
 
@@ -70,6 +70,14 @@ def test_no_patient_is_in_two_parts_and_each_part_has_figures(seed):
     parts = (split.training, split.validation, split.test)
     assert sum(len({int(case[1:]) // 3 for case in part}) for part in parts) == 7
     assert all({"c0", "c4", "c11"} & set(part) for part in parts)
+
+
+def test_regions_of_one_slide_are_one_patient_unless_the_slides_are_too_few():
+    entered = {"c0": None, "c1": None, "c2": None, "c3": "P1", "c4": "P2", "c5": None}
+    slides = dict(zip(entered, "aabbbc", strict=True))
+    filled = list(patients_by_slide(entered, slides, LABELS).values())
+    assert filled == ["the patient of c0", "the patient of c0", "P1", "P1", "P2", None]
+    assert patients_by_slide(entered, slides, LABELS | {"c5": NONE}) == entered
 
 
 def test_a_case_without_labels_is_in_no_part():

@@ -1,10 +1,14 @@
 import csv
 import io
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 from mitostudy.agreement.report import drawing
 from mitostudy.core.database import transaction
+from mitostudy.core.settings import settings
+from mitostudy.detection.cases import Detections
 from mitostudy.imaging.region import Region
 from mitostudy.slides import cases as slide_cases
 from mitostudy.slides.tables import Slide
@@ -58,6 +62,33 @@ def test_a_case_counts_as_seen_by_its_tissue_its_slide_or_its_patient_as_entered
     seen = {case["name"]: case["seen"] for case in organiser.ok("GET", f"{detection}/cases")["items"]}
     assert seen == {"Whole": "case", "Right": "patient", "Sibling, renamed": "patient", "Stranger": None}
     assert "Too kind" in organiser.html(f"/models/{model}")
+
+
+def test_a_validation_ap_is_marked_once_a_patient_of_it_is_known_to_be_trained_on(organiser):
+    learnt, validated = small_cases(organiser, "Learnt", "Validated")
+    model = stand_in_model(organiser.person, trained_on=[learnt], validated_on=[validated])
+    assert "Too kind" not in organiser.html(f"/models/{model}")
+    organiser.ok("PUT", f"/api/v1/cases/{validated.id}", {"name": "Validated", "patient": learnt.patient})
+    assert "Validation AP (trained on)" in organiser.html(f"/models/{model}")
+
+
+def test_an_interrupted_detection_goes_on_with_the_cases_that_are_left(organiser, monkeypatch):
+    cases = small_cases(organiser, "Alpha", "Beta")
+    first, second = (Detections(np.array([[x, 9.0]]), np.array([0.9])) for x in (1.25, 2.5))
+    detector = Mock(**{"detect.side_effect": [first, OSError(5, "Input/output error"), second]})
+    monkeypatch.setattr("mitostudy.detection.model.load_model", Mock())
+    monkeypatch.setattr("mitostudy.detection.inference.Detector", Mock(return_value=detector))
+    new = {"model_id": stand_in_model(organiser.person), "case_ids": [case.id for case in cases]}
+    made = organiser.ok("POST", DETECTIONS, new)["id"]
+    run_jobs()
+    organiser.ok("POST", f"{DETECTIONS}/{made}/resume")
+    run_jobs()
+    text = organiser.get(f"/api/v1/label-sets/{made}/points.csv").content.decode("utf-8-sig")
+    assert [(row["case"], row["x"]) for row in csv.DictReader(io.StringIO(text))] == [
+        ("Alpha", "1.25"),
+        ("Beta", "2.5"),
+    ]
+    assert [path.name for path in settings().folder("models").glob("*/*")] == ["model.safetensors"]
 
 
 def test_a_model_is_one_more_rater_and_never_a_voter(organiser, monkeypatch):

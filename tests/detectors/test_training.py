@@ -5,8 +5,13 @@ from sqlalchemy import select
 
 from mitostudy.core.database import transaction
 from mitostudy.core.settings import settings
+from mitostudy.detection import training
+from mitostudy.detection.checkpoints import Checkpoint, State
 from mitostudy.detectors.tables import Model
-from support.cases import make_cases
+from mitostudy.imaging.region import Region
+from mitostudy.slides.cases import make_case
+from mitostudy.slides.tables import Slide
+from support.cases import make_cases, prepared
 from support.clients import Client, make_person, run_jobs
 from support.models import BRIEF, dotted_cases, hollow_file, label_set, stand_in_model
 
@@ -83,6 +88,32 @@ def test_cases_of_one_patient_stay_on_one_side_of_the_split(organiser):
     for case, patient in zip(cases, ("P 7", "p7"), strict=True):
         organiser.ok("PUT", f"/api/v1/cases/{case.id}", {"name": case.name, "patient": patient})
     assert "two patients" in organiser.refused("POST", MODELS, new_model(labels))["message"]
+
+
+def test_regions_of_one_slide_stay_on_one_side_of_the_split(organiser):
+    wholes = make_cases(organiser.person, 3, phh3=False, size=(128, 128))
+    with transaction() as db:
+        slide = db.get_one(Slide, wholes[0].he_slide_id)
+        part = make_case(db, organiser.person, "Part", slide, region=Region(0, 0, 128, 96)).id
+    cases = [*prepared(organiser.person, [part]), *wholes]
+    labels = label_set(organiser.person, "Marks", {case.id: [(50, 50)] for case in cases})
+    organiser.ok("POST", MODELS, new_model(labels))
+    with transaction() as db:
+        patients = {int(key.split("-")[-1]): patient for key, patient in db.scalar(select(Model.patients)).items()}
+    assert patients[part] == patients[wholes[0].id] and len(set(patients.values())) == 3
+
+
+def test_a_checkpoint_that_cannot_be_used_does_not_block_the_training_for_good(organiser, monkeypatch):
+    def train(*_, checkpoint_folder, **__):
+        (checkpoint_folder / "checkpoint.safetensors").write_bytes(b"damaged")
+        Checkpoint(None, None, State("")).restore(checkpoint_folder)
+
+    monkeypatch.setattr(training, "train", train)
+    model = organiser.ok("POST", MODELS, new_model(marked(organiser, phh3=False)[1]))["id"]
+    run_jobs()
+    error = organiser.ok("GET", f"{MODELS}/{model}")["error"]
+    assert "from the beginning" in error and "/" not in error
+    assert not list(settings().folder("models").glob("*/*"))
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite", "postgresql"])

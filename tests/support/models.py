@@ -49,15 +49,15 @@ def label_set(person, name, points):
     return made.id
 
 
-def _record(architecture, keys=(), test=()):
+def _record(architecture, keys=(), test=(), validation=()):
     curve = Curve(4, (CurvePoint(0.5, 1, 0.5), CurvePoint(0.4, 0.5, 0.75)))
     return Record(
         architecture=architecture,
         settings=TrainingSettings(),
         threshold=0.5,
         started_from="Nothing",
-        split=Split(tuple(keys), (), tuple(test)),
-        seen=tuple(SeenCase(key, None) for key in keys),
+        split=Split(tuple(keys), tuple(validation), tuple(test)),
+        seen=tuple(SeenCase(key, None) for key in (*keys, *validation)),
         patches=8,
         losses=(Measurement(8, 1.5),),
         validation_aps=(Measurement(8, 0.5),),
@@ -67,10 +67,14 @@ def _record(architecture, keys=(), test=()):
     )
 
 
-def stand_in_model(person, name="Stand-in", *, trained_on=(), tested_on=(), architecture="fcos-resnet18"):
+def stand_in_model(
+    person, name="Stand-in", *, trained_on=(), tested_on=(), validated_on=(), architecture="fcos-resnet18"
+):
     """The id of a model with a threshold of 0.5, whose file is empty."""
     with transaction() as db:
-        record = _record(architecture, *(seen.keys_of(db, part).values() for part in (trained_on, tested_on)))
+        record = _record(
+            architecture, *(seen.keys_of(db, part).values() for part in (trained_on, tested_on, validated_on))
+        )
         settings = vars(record.settings)
         model = Model(owner_id=person.id, name=name, description="", architecture=architecture, settings=settings)
         models.finish(model, record)

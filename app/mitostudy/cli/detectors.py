@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mitostudy.detection.cases import Labels
     from mitostudy.detection.experiment import Cell, Plan, Reference
     from mitostudy.detection.files import CaseFiles
+    from mitostudy.detection.splits import Split
     from mitostudy.detection.training import Status
 
 REPORT_SECONDS = 30
@@ -89,10 +90,12 @@ def train(
         listed = files.read_cases(files.cases_table(cases_file, closing), mpp, aligned=aligned)
         labels = _labels(marks, listed)
         listed = [case for case in listed if case.name in labels]
-        patients = {case.name: case.patient for case in listed}
-        split = files.stated_split(listed) or splits.split_cases(
-            patients, labels, seed=settings.seed, test_share=test_share
-        )
+        split = files.stated_split(listed)
+        if split is None:
+            listed = _with_patients_by_slide(listed, labels)
+            patients = {case.name: case.patient for case in listed}
+            split = splits.split_cases(patients, labels, seed=settings.seed, test_share=test_share)
+        _note_shared_slides(listed, [split])
         if choose_device(device).type == "cpu" and settings.patches == RECIPES["paper"].patches:
             _say("The paper's recipe takes days on a CPU. --recipe cpu takes minutes.")
         checkpoints = out.with_name(f"{out.name}.checkpoint")
@@ -112,6 +115,9 @@ def train(
     shutil.rmtree(checkpoints, ignore_errors=True)
 
     record = model.record
+    learnt = replace(record, seen=record.learnt_from)
+    if any(learnt.has_seen(case.name, case.patient) for case in listed if case.name in split.validation):
+        _say(f"The validation AP is too kind: {start_from} was trained on some of those cases, or on their patients.")
     aps = {"validation_ap": record.validation.ap, "test_ap": record.test.ap if record.test else None}
     if as_json:
         print(json.dumps(aps | record.to_data()))
@@ -153,6 +159,8 @@ def detect(
 
     model = load_model(model_file)
     architecture, cut = model.record.kind, model.record.threshold if min_score is None else min_score
+    if cut < MIN_SCORE:
+        _say(f"No score under {MIN_SCORE:g} is given.")
     if phh3 and not architecture.needs_phh3:
         _say(f"{architecture.title} reads the H&E alone, so {phh3} is not used.")
     files = CaseFiles(
@@ -166,7 +174,7 @@ def detect(
         for (x, y), score in zip(found.case_xy.tolist(), found.scores.tolist(), strict=True)
     ]
     if as_json:
-        print(json.dumps({"detections": rows, "min_score": cut, "architecture": architecture.name}))
+        print(json.dumps({"detections": rows, "min_score": max(cut, MIN_SCORE), "architecture": architecture.name}))
     else:
         print("x,y,score", *(f"{row['x']},{row['y']},{row['score']:.4f}" for row in rows), sep="\n")
 
@@ -202,7 +210,7 @@ def experiment(
     if (study_cases is None) != (study_marks is None):
         raise InputError("Give both --study-cases and --study-marks, or neither.")
 
-    from mitostudy.detection import experiment, files, runs, summary
+    from mitostudy.detection import experiment, files, runs, sheets, summary
     from mitostudy.detection.pixels import check_cases
     from mitostudy.detection.pretrained import find_weights
 
@@ -217,8 +225,10 @@ def experiment(
         )
         label_sets = {files.label_set_name(path): _labels(path, listed) for path in marks}
         listed = [case for case in listed if all(case.name in labels for labels in label_sets.values())]
+        listed = _with_patients_by_slide(listed, *label_sets.values())
         patients = {case.name: case.patient for case in listed}
         plan = experiment.plan_experiment(patients, label_sets, arch or list(ARCHITECTURES), settings, splits)
+        _note_shared_slides(listed, plan.splits, in_study)
         architectures = [ARCHITECTURES[name] for name in plan.architectures]
         with_phh3 = any(architecture.needs_phh3 for architecture in architectures)
         cases, study = ([case.open(closing, with_phh3=with_phh3) for case in part] for part in (listed, in_study))
@@ -245,9 +255,10 @@ def experiment(
             results.append(experiment.RunResult.from_data(json.loads(result_file.read_bytes())))
 
     table, sweep = experiment.table(plan, results), experiment.sweep(plan, results)
-    summary.write_cells(table, out / "table.csv")
+    (out / "table.csv").write_bytes(sheets.cells_csv(table))
+    (out / "runs.csv").write_bytes(sheets.runs_csv(results))
     if sweep:
-        summary.write_cells(sweep, out / "sweep.csv")
+        (out / "sweep.csv").write_bytes(sheets.cells_csv(sweep))
         summary.draw_sweep(sweep).savefig(out / "sweep.png", dpi=200)
     if as_json:
         print(json.dumps({"table": list(map(asdict, table)), "sweep": list(map(asdict, sweep))}))
@@ -294,6 +305,27 @@ def _labels(path: Path, cases: Sequence["CaseFiles"]) -> "Labels":
     for note in notes:
         _say(note)
     return labels
+
+
+def _with_patients_by_slide(cases: Sequence["CaseFiles"], *label_sets: "Labels") -> list["CaseFiles"]:
+    from mitostudy.detection.splits import patients_by_slide
+
+    slides = {case.name: case.he.resolve() for case in cases}
+    patients = patients_by_slide({case.name: case.patient for case in cases}, slides, *label_sets)
+    return [replace(case, patient=patients[case.name]) for case in cases]
+
+
+def _note_shared_slides(
+    cases: Sequence["CaseFiles"], splits: Iterable["Split"], of_study: Sequence["CaseFiles"] = ()
+) -> None:
+    """A model knows cases and patients by name alone, so its own marks miss these."""
+    flattered = set[str]()
+    for split in splits:
+        trained_on = {case.he.resolve() for case in cases if case.name in split.training}
+        held_out = [*(case for case in cases if case.name not in split.training), *of_study]
+        flattered |= {case.name for case in held_out if case.he.resolve() in trained_on}
+    if flattered:
+        _say(f"Scores are too kind on {', '.join(sorted(flattered))}: the same slide is trained on.")
 
 
 def _claim(out: Path, plan: "Plan", label_sets: Iterable["Labels"], references: Sequence["Reference"]) -> None:

@@ -19,6 +19,10 @@ from mitostudy.errors import InputError
 FILE = "checkpoint.safetensors"
 
 
+class UnusableCheckpoint(InputError):
+    """The run can only start from the beginning."""
+
+
 @dataclass(frozen=True)
 class Best:
     """The validation of the weights that will be kept, unless better ones come."""
@@ -63,9 +67,9 @@ class Checkpoint:
             with safe_open(folder / FILE, "pt") as file:
                 state = from_data(State, json.loads(file.metadata()["state"]))
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"The checkpoint is damaged. Delete {folder / FILE} to start again.") from error
+            raise UnusableCheckpoint(f"The checkpoint is damaged. Delete {folder / FILE} to start again.") from error
         if state.inputs != self.state.inputs:
-            raise InputError(
+            raise UnusableCheckpoint(
                 f"{folder} holds the checkpoint of a run with other cases, labels or settings. "
                 "Give the same ones to resume it, or delete the folder."
             )

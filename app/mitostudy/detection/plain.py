@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import is_dataclass
+from functools import cache
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 Kind = TypeVar("Kind")
+
+_fields_of = cache(get_type_hints)
 
 
 def from_data(kind: type[Kind], data: Any) -> Kind:
@@ -20,7 +23,7 @@ def _build(kind: Any, data: Any) -> Any:
     if get_origin(kind) is tuple and isinstance(data, list | tuple):
         return tuple(_build(get_args(kind)[0], item) for item in data)
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(data, dict):
-        fields = get_type_hints(kind)
+        fields = _fields_of(kind)
         return kind(**{name: _build(fields[name], value) for name, value in data.items() if name in fields})
     if kind is float and type(data) in (int, float) and math.isfinite(data):
         return float(data)

@@ -46,6 +46,7 @@ class Record:
     validation: Curve
     scout_cutoff: float
     test: Curve | None = None
+    trained_on_before: tuple[str, ...] = ()  # the validation cases that the model it started from had learnt from
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:
@@ -61,6 +62,12 @@ class Record:
     def kind(self) -> Architecture:
         return ARCHITECTURES[self.architecture]
 
+    @property
+    def learnt_from(self) -> tuple[SeenCase, ...]:
+        """What it has seen other than in its own validation, and so what would flatter that."""
+        only_validated = set(self.split.validation) - set(self.trained_on_before)
+        return tuple(case for case in self.seen if case.name not in only_validated)
+
     def has_seen(self, case: str, patient: str | None) -> Literal["case", "patient"] | None:
         """Why a score on this case would flatter the model, if it would."""
         if any(seen.name == case for seen in self.seen):
@@ -74,6 +81,13 @@ class Record:
     @classmethod
     def from_data(cls, data: Any) -> "Record":
         return from_data(cls, data)
+
+
+def _count(shape: list[int]) -> int:
+    # The product of a stranger's million sides would take hours.
+    if len(shape) > 4 or not all(0 <= side <= MAX_FILE_BYTES for side in shape):
+        raise ValueError(shape)
+    return math.prod(shape)
 
 
 def read_record(path: Path) -> Record:
@@ -92,7 +106,7 @@ def read_record(path: Path) -> Record:
         if RECORD_KEY not in metadata:
             raise InputError("This file is not a model that this version of Mitostudy trained.")
         record = Record.from_data(json.loads(metadata[RECORD_KEY]))
-        counts = [(math.prod(map(int, tensor["shape"])), _BYTES[tensor["dtype"]]) for tensor in tensors.values()]
+        counts = [(_count(tensor["shape"]), _BYTES[tensor["dtype"]]) for tensor in tensors.values()]
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise InputError("The model's file is damaged: its header cannot be read.") from None
     if sum(count for count, _ in counts) != record.kind.stored_values:

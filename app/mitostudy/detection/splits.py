@@ -1,7 +1,7 @@
 """Dividing cases into training, validation and test, so that no patient is in two of them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,28 @@ def same_patient_key(patient: str) -> str:
     return "".join(patient.casefold().split())
 
 
+def patients_by_slide(patients: Patients, slides: Mapping[str, Hashable], *label_sets: Labels) -> Patients:
+    """A case without a patient gets that of the other cases of its slide, or a stand-in that they share.
+
+    With figures on fewer than three slides, the three parts could not be filled that way, and nothing is changed.
+    """
+    on_slide: dict[Hashable, list[str]] = defaultdict(list)
+    for case in sorted(patients):
+        on_slide[slides[case]].append(case)
+    if sum(_has_figures(cases, label_sets) for cases in on_slide.values()) < 3:
+        return patients
+    filled = dict(patients)
+    for cases in on_slide.values():
+        if len(cases) > 1:
+            shared = next(filter(None, map(patients.get, cases)), f"the patient of {cases[0]}")
+            filled |= {case: shared for case in cases if not patients[case]}
+    return filled
+
+
+def _has_figures(cases: list[str], label_sets: tuple[Labels, ...]) -> bool:
+    return all(any(len(labels[case]) for case in cases) for labels in label_sets)
+
+
 def split_cases(patients: Patients, *label_sets: Labels, seed: int = 0, test_share: float = SHARE) -> Split:
     """A random split of the cases that every label set covers: by patient, else by case.
 
@@ -40,7 +62,7 @@ def split_cases(patients: Patients, *label_sets: Labels, seed: int = 0, test_sha
             by_patient[(True, same_patient_key(patient)) if patient else (False, case)].append(case)
     groups = list(by_patient.values())
     groups = [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
-    positive = [group for group in groups if all(any(len(labels[case]) for case in group) for labels in label_sets)]
+    positive = [group for group in groups if _has_figures(group, label_sets)]
     if len(positive) < 2:
         raise InputError(
             "Training needs mitotic figures in two patients at least (or in two cases, where patients are not given): "

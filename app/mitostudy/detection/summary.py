@@ -1,23 +1,16 @@
-"""An experiment's results as people read them."""
+"""An experiment's figure."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, fields
-from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mitostudy.detection.experiment import Cell
 from mitostudy.detection.settings import ARCHITECTURES
-from mitostudy.exchange.tables import csv_chunks
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73")  # apart also for the colour-blind
 MARKERS = ("o", "s", "^")
 DASHES = ("-", "--", ":", "-.")
-
-
-def write_cells(cells: Sequence[Cell], path: Path) -> None:
-    path.write_bytes(b"".join(csv_chunks([field.name for field in fields(Cell)], map(astuple, cells))))
 
 
 def draw_sweep(cells: Sequence[Cell]) -> Figure:
@@ -55,4 +48,6 @@ def draw_sweep(cells: Sequence[Cell]) -> Figure:
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
+    if any(cell.seen for cell in cells):
+        figure.supxlabel("The models were trained on some of these cases or their patients.", size=8)
     return figure

@@ -4,8 +4,8 @@ import hashlib
 import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -83,15 +83,30 @@ def train(
     check_cases([*training, *validation, *test], kind, settings.mpp)
     _check_points([*training, *validation, *test], labels)
 
-    run = _Run(kind, settings, training, validation, labels, choose_device(device), report or (lambda _: None))
-    run.start(start_from, weights_folder, checkpoint_folder)
-    run.learn(checkpoint_folder, checkpoint_seconds)
-    model = run.best_model(split, start_from.record.seen if start_from else ())
+    with _within_memory():
+        run = _Run(kind, settings, training, validation, labels, choose_device(device), report or (lambda _: None))
+        run.start(start_from, weights_folder, checkpoint_folder)
+        run.learn(checkpoint_folder, checkpoint_seconds)
+    model = run.best_model(split, start_from.record if start_from else None)
     if not test:
         return model
     detector = Detector(model, device)
     judged = [(detector.detect(case, progress=run.report), labels[case.name], case.mpp) for case in test]
     return Model(model.network, replace(model.record, test=precision_recall(judged)))
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    """On a GPU that others use too, there may be no room even for the weights or the optimiser's moments."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            "There is too little free memory to train on even one patch. Free some, or choose a smaller patch size.",
+            "patch_size",
+        ) from error
 
 
 def _without_seen_tests(split: Split, patients: dict[str, str | None], earlier: Record) -> Split:
@@ -208,12 +223,8 @@ class _Run:
                 loss, false_alarms = self._backward(batch)
                 break
             except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
+                if not is_out_of_memory(error) or self._patches_at_once == 1:
                     raise
-                if self._patches_at_once == 1:
-                    raise InputError(
-                        "There is too little free memory for even one patch. Choose a smaller patch size.", "patch_size"
-                    ) from error
             self._patches_at_once = (self._patches_at_once + 1) // 2
         norm = torch.nn.utils.clip_grad_norm_(self._detector_weights, MAX_GRADIENT_NORM, foreach=True)
         if not math.isfinite(loss + float(norm)):
@@ -269,11 +280,12 @@ class _Run:
             }
         state.validation_aps += (Measurement(self._patches, ap),)
 
-    def best_model(self, split: Split, seen_before: Sequence[SeenCase]) -> Model:
+    def best_model(self, split: Split, earlier: Record | None) -> Model:
         state = self._state
         assert state.best
         self._optimiser.zero_grad()
         self._network.load_state_dict(self._kept.best_weights)
+        seen_before, learnt_before = (earlier.seen, earlier.learnt_from) if earlier else ((), ())
         seen = [*seen_before, *(SeenCase(case.name, case.patient) for case in (*self._training, *self._validation))]
         record = Record(
             architecture=self._architecture.name,
@@ -287,6 +299,7 @@ class _Run:
             validation_aps=state.validation_aps,
             validation=state.best.curve,
             scout_cutoff=state.best.scout_cutoff,
+            trained_on_before=tuple(sorted({case.name for case in learnt_before}.intersection(split.validation))),
         )
         return Model(self._network.cpu().eval(), record)
 

@@ -52,7 +52,7 @@ def cancel_detection(db: Db, me: Organiser, detection_id: Id) -> None:
 
 @api.post("/detections/{detection_id}/resume", status_code=202)
 def resume_detection(db: Db, me: Organiser, detection_id: Id) -> DetectionOut:
-    """Start it again, after it was cancelled or failed."""
+    """Go on with the cases that are left, after it was cancelled or failed."""
     detection = detections.get(db, me, detection_id)
     detections.start_again(db, me, detection)
     return DetectionOut.model_validate(detection)

@@ -11,6 +11,7 @@ from mitostudy.core.errors import Conflict
 from mitostudy.core.inputs import Id, Output
 from mitostudy.core.jobs import JobState
 from mitostudy.core.paging import Page, Paging
+from mitostudy.detection import sheets
 from mitostudy.detectors import experiments
 from mitostudy.detectors.api_models import WorkOut
 from mitostudy.detectors.tables import Experiment
@@ -66,11 +67,11 @@ def get_experiment_file(db: Db, me: Organiser, experiment_id: Id, name: FileName
             raise Conflict("The figure needs a separate study, and a run that has finished.")
         return Response(experiment.sweep_png, 200, headers, "image/png")
     if name == "runs.csv":
-        chunks = experiments.runs_csv(experiments.results_of(db, experiment).values())
+        content = sheets.runs_csv(experiments.results_of(db, experiment).values())
     else:
         tables = experiments.tables_of(db, experiment)
-        chunks = experiments.cells_csv(tables.table if name == "table.csv" else tables.sweep)
-    return Response(b"".join(chunks), 200, headers, "text/csv")
+        content = sheets.cells_csv(tables.table if name == "table.csv" else tables.sweep)
+    return Response(content, 200, headers, "text/csv")
 
 
 @api.post("/experiments/{experiment_id}/cancel", status_code=204)

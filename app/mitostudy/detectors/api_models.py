@@ -71,7 +71,7 @@ def list_models(db: Db, me: Organiser, paging: Paging) -> Page[ModelOut]:
 
 @api.post("/models", status_code=202)
 def train_model(db: Db, me: Organiser, new: models.NewModel) -> ModelOut:
-    """Train on a label set. Its cases are split by patient, else by case, into training, validation and test."""
+    """Train on a label set. Its cases are split by patient, else by slide, into training, validation and test."""
     return ModelOut.model_validate(models.train(db, me, new))
 
 

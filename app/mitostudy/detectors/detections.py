@@ -16,10 +16,11 @@ from mitostudy.core.pages import counted
 from mitostudy.detection.record import Record
 from mitostudy.detection.settings import MIN_SCORE
 from mitostudy.detectors import attempts, material, models
-from mitostudy.detectors.tables import Detection
+from mitostudy.detectors.tables import Detection, Model
 from mitostudy.errors import InputError
 from mitostudy.labelsets import labelsets, seen
 from mitostudy.labelsets.tables import LabelSet, LabelSetState, Origin
+from mitostudy.slides import store
 from mitostudy.slides.tables import Case
 from mitostudy.studies import cases as study_cases
 from mitostudy.studies.access import organised_study
@@ -31,7 +32,7 @@ class NewDetection(Input):
     """Give a study or cases."""
 
     model_id: Id
-    study_id: Id | None = Field(None, description="All of its cases, but for the excluded ones.")
+    study_id: Id | None = Field(None, description="All of its cases, but for the excluded ones and those for practice.")
     case_ids: list[Id] = Field([], max_length=MOST_CASES)
     name: Name | None = Field(None, description="Of the label set. By default it names the model and the cases.")
     recall: float | None = Field(
@@ -133,9 +134,11 @@ def start_again(db: Session, owner: Person, detection: Detection) -> None:
         raise Conflict("Its model has been deleted.")
     detection.label_set.state, detection.label_set.error = LabelSetState.MAKING, None
     attempts.start(db, detection)
-    audit.record(db, owner.id, "detection started again", f"Label set {detection.id}, {detection.name}")
+    audit.record(db, owner.id, "detection resumed", f"Label set {detection.id}, {detection.name}")
 
 
 def delete(db: Session, owner: Person, detection: Detection) -> None:
+    if detection.model_id:
+        store.discard(db, db.get_one(Model, detection.model_id).found_so_far(detection.id))
     labelsets.delete(db, owner, detection.label_set)
     attempts.stop(db, detection)

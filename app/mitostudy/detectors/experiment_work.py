@@ -16,6 +16,7 @@ from mitostudy.detection.summary import draw_sweep
 from mitostudy.detectors import attempts, experiments, material
 from mitostudy.detectors.material import Material
 from mitostudy.detectors.tables import Experiment, ExperimentRun
+from mitostudy.detectors.work import dropped_if_unusable
 from mitostudy.errors import InputError
 from mitostudy.labelsets import seen
 from mitostudy.results.annotations import Annotations
@@ -63,7 +64,7 @@ def run(job: Running) -> None:
         cases = Material.of(db, experiment.patients, kind, experiment.patients)
         of_study = Material.of(db, {key for reference in references for key in reference.labels}, kind)
     checkpoints = experiment.folder / str(part.id)
-    with cases.named_in_errors(), of_study.named_in_errors():
+    with cases.named_in_errors(), of_study.named_in_errors(), dropped_if_unusable(checkpoints):
         _, result = carry_out(
             plan,
             Run(part.architecture, part.label_set, part.split),
@@ -89,10 +90,8 @@ def draw(job: Running) -> None:
     with transaction(writes=False) as db:
         experiment = subject_of(db, job, Experiment)
         cells, runs_done = experiments.tables_of(db, experiment).sweep, experiment.runs_done
-    figure, png = draw_sweep(cells), io.BytesIO()
-    if any(cell.seen for cell in cells):
-        figure.supxlabel("The models were trained on some of these cases or their patients.", size=8)
-    figure.savefig(png, format="png", dpi=200)
+    png = io.BytesIO()
+    draw_sweep(cells).savefig(png, format="png", dpi=200)
     with job.ending() as db:
         experiment = subject_of(db, job, Experiment)
         lock(db, experiment)

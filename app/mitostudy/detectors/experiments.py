@@ -1,7 +1,7 @@
 """Asking for an experiment, and its tables. The worker runs it, in `experiment_work`."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, astuple, dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 
 from pydantic import Field
 from sqlalchemy import Select, select
@@ -19,7 +19,6 @@ from mitostudy.detectors import attempts, material
 from mitostudy.detectors.recipes import Recipe
 from mitostudy.detectors.tables import Experiment, ExperimentRun
 from mitostudy.errors import InputError
-from mitostudy.exchange.tables import csv_chunks
 from mitostudy.labelsets import seen
 from mitostudy.results.annotations import has_finished_read
 from mitostudy.slides import store
@@ -76,8 +75,8 @@ def request(db: Session, owner: Person, new: NewExperiment) -> Experiment:
         raise InputError("These label sets have no case in common.", "label_set_ids")
     material.check_cases(shared, kinds, "label_set_ids")
     study = _separate_study(db, owner, new.study_id, kinds) if new.study_id else None
-    patients = material.patients_of(db, shared)
     labels = {label_set.name: material.labels_of(db, label_set) for label_set, _ in chosen}
+    patients = material.patients_of(db, shared, *labels.values())
     plan = plan_experiment(patients, labels, new.architectures, settings, new.repeats)
     experiment = Experiment(
         owner_id=owner.id,
@@ -154,20 +153,6 @@ def results_of(db: Session, experiment: Experiment) -> dict[int, RunResult]:
 def tables_of(db: Session, experiment: Experiment) -> Tables:
     plan, results = Plan.from_data(experiment.plan), results_of(db, experiment).values()
     return Tables(table(plan, results), sweep(plan, results))
-
-
-def cells_csv(cells: Iterable[Cell]) -> Iterator[bytes]:
-    return csv_chunks([field.name for field in fields(Cell)], map(astuple, cells))
-
-
-def runs_csv(results: Iterable[RunResult]) -> Iterator[bytes]:
-    header = ("architecture", "trained_on", "split", "scored_on", "of_study", "min_raters", "ap", "seen")
-    rows = (
-        (one.run.architecture, one.run.label_set, one.run.split + 1, s.labels, s.of_study, s.min_raters, s.ap, s.seen)
-        for one in results
-        for s in one.scores
-    )
-    return csv_chunks(header, rows)
 
 
 def _audit(db: Session, owner: Person, action: str, experiment: Experiment) -> None:

@@ -12,7 +12,7 @@ from mitostudy.accounts.tables import Person
 from mitostudy.core.database import lock
 from mitostudy.detection import cases as library
 from mitostudy.detection.settings import Architecture
-from mitostudy.detection.splits import same_patient_key
+from mitostudy.detection.splits import Patients, patients_by_slide, same_patient_key
 from mitostudy.errors import InputError
 from mitostudy.imaging.arrays import Floats, Pixels
 from mitostudy.imaging.region import Region
@@ -60,13 +60,14 @@ def to_train_on(db: Session, person: Person, label_set_id: int, field: str) -> t
     return label_set, cases
 
 
-def patients_of(db: Session, cases: Sequence[Case]) -> dict[str, str | None]:
+def patients_of(db: Session, cases: Sequence[Case], *label_sets: library.Labels) -> Patients:
     """A patient goes by the key of their first case, since a model's file lists them and may be passed on."""
     keys, firsts = seen.keys_of(db, cases), dict[str, str]()
-    return {
+    entered = {
         keys[case.id]: firsts.setdefault(same_patient_key(case.patient), keys[case.id]) if case.patient else None
         for case in sorted(cases, key=lambda case: case.id)
     }
+    return patients_by_slide(entered, {key: key.partition("-")[0] for key in entered}, *label_sets)
 
 
 def case_xy_of(points: Sequence[CasePoint]) -> Floats:
@@ -103,10 +104,8 @@ class Material:
     cases: Sequence[library.Case]
 
     @classmethod
-    def of(
-        cls, db: Session, keys: Collection[str], kind: Architecture, patients: Mapping[str, str | None] | None = None
-    ) -> "Material":
-        stored = seen.cases_by_key(db, keys)
+    def of(cls, db: Session, keys: Collection[str], kind: Architecture, patients: Patients | None = None) -> "Material":
+        stored = seen.cases_by_key(db, set(keys))
         if len(stored) < len(keys):
             raise InputError("One of its cases has been deleted or cut anew. Delete this, and start another.")
         check_cases(list(stored.values()), [kind])

@@ -45,7 +45,9 @@ class SplitCase(Output):
     case_id: int
     name: str
     part: Literal["training", "validation", "test"]
-    seen: Reason | None = Field(description="Of a test case: why its score flatters the model, if it does.")
+    seen: Reason | None = Field(
+        description="Of a validation or test case: why its score flatters the model, if it does."
+    )
 
 
 def readable_models(person: Person) -> Select[Model]:
@@ -80,7 +82,9 @@ def split_of(db: Session, person: Person, record: Record) -> list[SplitCase]:
     parts = {key: part for part, keys in asdict(record.split).items() for key in keys}
     visible = set(db.scalars(material.visible_cases(person).with_only_columns(Case.id)))
     cases = {key: case for key, case in seen.cases_by_key(db, parts).items() if case.id in visible}
-    reasons = seen.seen_among(db, record.seen, [cases[key] for key in record.split.test if key in cases], person.id)
+    reasons = dict[int, Reason]()
+    for held_out, known in ((record.split.validation, record.learnt_from), (record.split.test, record.seen)):
+        reasons |= seen.seen_among(db, known, [cases[key] for key in held_out if key in cases], person.id)
     return [
         SplitCase(case_id=case.id, name=case.name, part=parts[key], seen=reasons.get(case.id))
         for key, case in cases.items()
@@ -102,9 +106,10 @@ def train(db: Session, owner: Person, new: NewModel) -> Model:
     label_set, cases = material.to_train_on(db, owner, new.label_set_id, "label_set_id")
     earlier = _starting_point(db, owner, new.start_from_id, kind) if new.start_from_id else None
     material.check_cases(cases, [kind], "label_set_id")
-    patients = material.patients_of(db, cases)
+    labels = material.labels_of(db, label_set)
+    patients = material.patients_of(db, cases, labels)
     try:
-        split_cases(patients, material.labels_of(db, label_set), seed=settings.seed)
+        split_cases(patients, labels, seed=settings.seed)
     except InputError as error:
         raise InputError(error.message, "label_set_id") from None
     start = f"the model “{earlier.name}”" if earlier else "ImageNet weights"

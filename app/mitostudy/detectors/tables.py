@@ -102,6 +102,10 @@ class Model(Work, Table):
     def checkpoints(self) -> Path:
         return self.folder / "checkpoints"
 
+    def found_so_far(self, detection_id: int) -> Path:
+        """The folder with a file for each case that an unfinished detection has been through."""
+        return self.folder / f"detection-{detection_id}"
+
 
 class Detection(Work, Table):
     """One model run over some cases. What it finds is the label set of the same id, which outlives the model."""
