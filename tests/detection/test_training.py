@@ -1,10 +1,8 @@
-import os
-import signal
-import subprocess
+import importlib
 import sys
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -17,24 +15,8 @@ from mitostudy.detection.training import learning_rate_factor, train
 from mitostudy.errors import InputError
 
 CASES, LABELS = dotted_cases(2, side=64)
-THREE_STEPS = replace(BRIEF, patches=6, validate_every=2)
-
-# It also stands for a machine that has torch, but none of what the server and the readers of files need.
-KILLED = """
-import os, signal, sys
-from pathlib import Path
-sys.modules.update(dict.fromkeys("openslide fastapi tifffile imagecodecs pydantic sqlalchemy python_calamine".split()))
-import mitostudy.detection.runs
-from dataclasses import replace
-from detection.dots import BRIEF, dotted_cases, train
-
-def report(status):
-    if status.validation_aps:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-train(*dotted_cases(2, side=64), "fcos", replace(BRIEF, patches=6, validate_every=2), device="cpu", report=report,
-      weights_folder=Path(sys.argv[1]), checkpoint_folder=Path(sys.argv[2]), checkpoint_seconds=0)
-"""
+TWO_STEPS = replace(BRIEF, validate_every=2)
+SERVERS_LIBRARIES = ("openslide", "fastapi", "tifffile", "imagecodecs", "pydantic", "sqlalchemy", "python_calamine")
 
 
 def briefly(settings=BRIEF, cases=CASES, labels=LABELS, architecture="fcos", **options):
@@ -43,9 +25,21 @@ def briefly(settings=BRIEF, cases=CASES, labels=LABELS, architecture="fcos", **o
     )
 
 
+def taken_out_of_the_imported(*packages):
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
+
+
 @cache
 def undisturbed():
-    return briefly(THREE_STEPS)
+    """On a machine that has torch, but none of what the server and the readers of files need."""
+    imported = taken_out_of_the_imported("mitostudy", *SERVERS_LIBRARIES)
+    sys.modules.update(dict.fromkeys(SERVERS_LIBRARIES))
+    try:
+        afresh = importlib.import_module("mitostudy.detection.runs")
+        return afresh.train(CASES, LABELS, "fcos", TWO_STEPS, weights_folder=weights_folder(), device="cpu")
+    finally:
+        taken_out_of_the_imported("mitostudy", *SERVERS_LIBRARIES)
+        sys.modules.update(imported)
 
 
 def test_training_learns_and_records_how():
@@ -58,18 +52,23 @@ def test_training_learns_and_records_how():
     assert {seen.name for seen in record.seen} == {*record.split.training, *record.split.validation}
 
 
-def test_a_killed_run_resumes_and_ends_as_if_undisturbed(tmp_path):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    killed = subprocess.run([sys.executable, "-c", KILLED, weights_folder(), tmp_path], env=environment)
-    assert killed.returncode == -signal.SIGKILL
+def test_an_interrupted_run_resumes_and_ends_as_if_undisturbed(tmp_path):
+    def interrupt(status):
+        if status.validation_aps:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        briefly(TWO_STEPS, checkpoint_folder=tmp_path, checkpoint_seconds=0, report=interrupt)
+    (tmp_path / ".checkpoint.safetensors.killed.partial").write_bytes(b"half")
 
     with pytest.raises(InputError, match="other cases, labels or settings"):
-        briefly(THREE_STEPS, labels={name: xy + 1 for name, xy in LABELS.items()}, checkpoint_folder=tmp_path)
+        briefly(TWO_STEPS, labels={name: xy + 1 for name, xy in LABELS.items()}, checkpoint_folder=tmp_path)
     statuses = []
-    resumed = briefly(THREE_STEPS, checkpoint_folder=tmp_path, report=statuses.append, weights_folder=tmp_path)
-    assert (statuses[0].patches, statuses[0].budget, len(statuses[0].losses)) == (2, 6, 1)
+    resumed = briefly(TWO_STEPS, checkpoint_folder=tmp_path, report=statuses.append, weights_folder=tmp_path)
+    assert (statuses[0].patches, statuses[0].budget, len(statuses[0].losses)) == (2, 4, 1)
     assert statuses[-1].validation_aps == resumed.record.validation_aps
-    assert resumed.record == undisturbed().record
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.safetensors"]
+    assert resumed.record.to_data() == undisturbed().record.to_data()
     expected = undisturbed().network.state_dict()
     assert all(value.equal(expected[name]) for name, value in resumed.network.state_dict().items())
 
@@ -112,18 +111,22 @@ def test_the_batch_shrinks_when_memory_runs_out(monkeypatch):
     room = 0
     with pytest.raises(InputError, match="smaller patch size"):
         briefly()
+    monkeypatch.setattr(training, "Network", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(InputError, match="too little free memory"):
+        briefly()
 
 
 def test_a_model_can_start_from_another_and_inherits_what_that_has_seen(tmp_path):
     earlier = trained().record
     cases, labels = dotted_cases(8, side=64)
     cases[6] = replace(cases[6], patient="P 6")
-    split = Split(("c6",), ("c7",), earlier.split.training[:1])
+    split = Split(("c6",), ("c7", earlier.split.training[1], *earlier.split.validation), earlier.split.training[:1])
     gentle = replace(BRIEF, patches=2, learning_rate=1e-6)
     record = briefly(
         gentle, cases, labels, "di-fcos", split=split, start_from=trained(), weights_folder=tmp_path
     ).record
     assert record.validation.ap == 1
+    assert {case.name for case in record.learnt_from} == {"c6", *earlier.split.training}
     assert (record.split.test, record.test) == ((), None)
     assert record.has_seen(earlier.split.training[0], None) == record.has_seen("c7", None) == "case"
     assert record.has_seen("another", "p6") == "patient"

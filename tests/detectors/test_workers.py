@@ -1,42 +1,40 @@
-import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import update
 
 from mitostudy.core.database import transaction
-from mitostudy.core.job_runner import Heartbeat
+from mitostudy.core.job_runner import SILENT_AFTER, Heartbeat, take_over_from_the_silent
 from mitostudy.core.settings import settings
 from mitostudy.detectors import extra
 from mitostudy.errors import InputError
+from support.clients import run_jobs
 from support.models import BRIEF, dotted_cases, label_set
 from support.processes import Command, wait_until
 
 
-def test_a_killed_workers_training_goes_on_from_its_checkpoint(organiser, set_setting, tmp_path, request):
-    from detection import dots
-
-    weights = tmp_path / "weights"
-    weights.mkdir()
-    shutil.copy(dots.weights_folder() / "resnet18.safetensors", weights)
-    set_setting("WEIGHTS_FOLDER", weights)
+def test_a_killed_workers_training_goes_on_from_its_checkpoint(organiser, weights, set_setting, tmp_path):
     labels = label_set(organiser.person, "Dots", dotted_cases(organiser.person, 2)[1])
-    new = {"name": "Interrupted", "label_set_id": labels, "settings": BRIEF | {"patches": 6, "validate_every": 6}}
+    new = {"name": "Interrupted", "label_set_id": labels, "settings": BRIEF | {"validate_every": 4}}
     model = f"/api/v1/models/{organiser.ok('POST', '/api/v1/models', new)['id']}"
     worker = Command(tmp_path / "worker.log", module="support.hasty_worker").start()
-    request.addfinalizer(lambda: worker.kill())
-
-    wait_until(lambda: list(settings().folder("models").glob("*/checkpoints/checkpoint.safetensors")), 120)
-    worker.kill()
+    try:
+        wait_until(lambda: list(settings().folder("models").glob("*/checkpoints/checkpoint.safetensors")), 120)
+    finally:
+        worker.kill()
     assert organiser.ok("GET", model)["state"] == "running"
-    # Without these, a training that began anew would fail.
-    (weights / "resnet18.safetensors").unlink()
-    worker.start()
-    wait_until(lambda: organiser.ok("GET", model)["state"] not in ("queued", "running"), 120)
+
+    # Without ImageNet weights, a training that began anew would fail.
+    set_setting("WEIGHTS_FOLDER", tmp_path)
+    with transaction() as db:
+        db.execute(update(Heartbeat).values(at=datetime.now(UTC) - 2 * SILENT_AFTER))
+    take_over_from_the_silent()
+    run_jobs()
 
     assert (organiser.ok("GET", model)["state"], organiser.ok("GET", model)["error"]) == ("done", None)
-    assert [point["patches"] for point in organiser.ok("GET", f"{model}/curves")["losses"]] == [2, 4, 6]
+    assert [point["patches"] for point in organiser.ok("GET", f"{model}/curves")["losses"]] == [2, 4]
 
 
 def test_the_page_says_when_no_worker_serves_the_gpu_queue(organiser):

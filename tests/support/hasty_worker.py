@@ -1,14 +1,17 @@
-"""A worker of the gpu queue that writes a checkpoint at every step, and soon gives up on a silent worker."""
+"""A worker of the gpu queue whose training writes a checkpoint after its first step, and then waits to be killed."""
 
-from datetime import timedelta
-
-from mitostudy import worker
-from mitostudy.core import job_runner
-from mitostudy.detectors import work
-
-# A job's process imports this module too.
-work.CHECKPOINT_SECONDS = 0
+import signal
 
 if __name__ == "__main__":
-    job_runner.SILENT_AFTER = timedelta(seconds=5)
+    from mitostudy import worker
+
     worker.run(["gpu"])
+elif __name__ == "__mp_main__":  # a job's process
+    from detection.dots import train
+    from mitostudy.detection import training
+
+    def wait(status):
+        if status.patches:
+            signal.pause()
+
+    training.train = lambda *given, **options: train(*given, **options | {"checkpoint_seconds": 0, "report": wait})
