@@ -50,6 +50,19 @@ def test_a_token_makes_no_other_way_into_its_account(admin):
     assert holder.refused("POST", f"/api/v1/people/{admin.person.id}/password-link")["status"] == 409
 
 
+def test_an_administrators_token_adds_organisers_and_shuts_people_out_but_makes_no_administrator(admin):
+    holder, second = script(admin), f"/api/v1/people/{make_person('second@example.org', admin=True).id}"
+    added = holder.ok("POST", "/api/v1/people", {"email": "new@example.org", "can_organise": True})
+    holder.ok("POST", f"{second}/disable")
+    for request in (
+        ("POST", "/api/v1/people", {"email": "third@example.org", "is_admin": True}),
+        ("PUT", f"/api/v1/people/{added['id']}/rights", {"is_admin": True}),
+        ("POST", f"{second}/enable"),
+    ):
+        assert holder.refused(*request)["code"] == "sign_in_needed"
+        admin.ok(*request)
+
+
 def test_the_operator_makes_tokens_and_disables_people(site):
     make_person("a@example.org")
 
@@ -173,10 +186,11 @@ def test_disabling_ends_an_upload_that_is_under_way(organiser, admin, monkeypatc
     assert organiser.head(upload, headers=TUS).headers["upload-offset"] == "10"
 
 
-def test_a_disabled_administrator_keeps_no_link_to_another_account(admin):
+@pytest.mark.parametrize(("method", "action"), [("POST", "disable"), ("PUT", "rights")])
+def test_a_disabled_or_demoted_administrator_keeps_no_link_to_another_account(admin, method, action):
     second = Client(make_person("second@example.org", admin=True))
     link = second.ok("POST", "/api/v1/people", {"email": "new@example.org", "is_admin": True})["link"]
-    admin.ok("POST", f"/api/v1/people/{second.person.id}/disable")
+    admin.ok(method, f"/api/v1/people/{second.person.id}/{action}", {})
     assert Client().get(link).status_code == 404
 
 

@@ -1,4 +1,6 @@
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import select
@@ -14,15 +16,29 @@ from support.clients import PASSWORD, Client, make_person
 @on_both_databases
 def test_the_first_administrator_comes_by_a_one_time_link(site):
     with transaction() as db:
-        voided, link = people.first_admin_link(db), people.first_admin_link(db)
+        link, of_another_process = people.first_admin_link(db), people.first_admin_link(db)
     client = Client()
-    assert client.get(voided).status_code == 404
     assert client.submit(link, email="it@example.org", name="", password=PASSWORD).status_code == 422
     assert client.submit(link, email="it@example.org", name="IT", password=PASSWORD).status_code == 303
     assert client.ok("GET", "/api/v1/me")["is_admin"]
-    assert Client().get(link).status_code == 404
+    assert Client().get(link).status_code == Client().get(of_another_process).status_code == 404
     with transaction() as db:
         assert people.first_admin_link(db) is None
+
+
+@pytest.mark.parametrize("database_kind", ["postgresql"])
+def test_of_two_first_administrators_links_used_at_once_only_one_works(site):
+    with transaction() as db:
+        links = [people.first_admin_link(db) for _ in range(2)]
+    together = threading.Barrier(2)
+
+    def use(link, email):
+        client = Client()
+        client.event_hooks["request"] = [lambda request: together.wait()]
+        return client.submit(link, email=email, name="IT", password=PASSWORD).status_code
+
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(use, links, ["a@example.org", "b@example.org"])) == [303, 404]
 
 
 def test_passwords_are_argon2_and_secrets_are_stored_hashed(site):

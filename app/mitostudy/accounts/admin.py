@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts import identities, log, people, tokens
-from mitostudy.accounts.gate import Admin, Db, api_router, page_router
+from mitostudy.accounts.gate import Admin, Db, api_router, page_router, require_sign_in
 from mitostudy.accounts.profile import PersonOut
 from mitostudy.accounts.tables import CredentialKind, Identity, Person
 from mitostudy.core import mail
@@ -79,8 +79,13 @@ def list_people(db: Db, me: Admin, paging: Paging) -> Page[PersonOut]:
 
 
 @api.post("/people", status_code=201)
-def add_person(db: Db, me: Admin, new: NewPerson) -> PersonWithLink:
-    """Makes an account. Its link for choosing a password is mailed, or returned where mail is not set up."""
+def add_person(request: Request, db: Db, me: Admin, new: NewPerson) -> PersonWithLink:
+    """Makes an account. Its link for choosing a password is mailed, or returned where mail is not set up.
+
+    An API token cannot add an administrator.
+    """
+    if new.is_admin:
+        require_sign_in(request)
     if people.by_email(db, new.email):
         raise Conflict("This address has an account already. Change its rights in the list.", "email")
     person = people.find_or_create(db, new.email)
@@ -89,8 +94,11 @@ def add_person(db: Db, me: Admin, new: NewPerson) -> PersonWithLink:
 
 
 @api.put("/people/{person_id}/rights")
-def set_rights(db: Db, me: Admin, person_id: Id, rights: Rights) -> PersonOut:
+def set_rights(request: Request, db: Db, me: Admin, person_id: Id, rights: Rights) -> PersonOut:
+    """An API token cannot make an administrator."""
     person = get_person(db, person_id)
+    if rights.is_admin and not person.is_admin:
+        require_sign_in(request)
     people.allow(db, me.id, person, is_admin=rights.is_admin, can_organise=rights.can_organise)
     return PersonOut.model_validate(person)
 
@@ -104,9 +112,11 @@ def disable_person(db: Db, me: Admin, person_id: Id) -> PersonOut:
 
 
 @api.post("/people/{person_id}/enable")
-def enable_person(db: Db, me: Admin, person_id: Id) -> PersonOut:
-    """They can sign in again. What the disabling ended stays ended."""
+def enable_person(request: Request, db: Db, me: Admin, person_id: Id) -> PersonOut:
+    """They can sign in again. What the disabling ended stays ended. An API token cannot enable an administrator."""
     person = get_person(db, person_id)
+    if person.is_admin:
+        require_sign_in(request)
     people.enable(db, me.id, person)
     return PersonOut.model_validate(person)
 

@@ -168,10 +168,11 @@ async def _person(request: Request) -> Person:
     return person
 
 
-async def _sign_in(request: Request) -> Credential:
+def require_sign_in(request: Request) -> Credential:
+    """A token must not lead to a way into its own account, or to an administrator's, that outlasts it."""
     credential: Credential = request.state.credential
     if credential.kind is not CredentialKind.SESSION:
-        raise Forbidden("An API token cannot do this. Sign in, and use your account page.")
+        raise Forbidden("An API token cannot do this. Sign in, and do it in the browser.", code="sign_in_needed")
     return credential
 
 
@@ -189,7 +190,6 @@ async def _admin(person: Annotated[Person, Depends(_person)]) -> Person:
 Db = Annotated[Session, Depends(_session)]
 WritingDb = Annotated[Session, Depends(_writing_session)]
 Me = Annotated[Person, Depends(_person)]
-# For what makes or changes a way into the account: a token must not lead to anything that outlasts or outranks it.
-SignIn = Annotated[Credential, Depends(_sign_in)]
+SignIn = Annotated[Credential, Depends(require_sign_in)]
 Organiser = Annotated[Person, Depends(_organiser)]
 Admin = Annotated[Person, Depends(_admin)]

@@ -146,6 +146,10 @@ def allow(db: Session, actor_id: int | None, person: Person, *, is_admin: bool, 
         _keep_an_admin(db, person)
     _lock_unless_erased(db, person)
     person.is_admin, person.can_organise = is_admin, can_organise
+    if is_admin:
+        credentials.revoke(db, Credential.kind == CredentialKind.FIRST_ADMIN_LINK)
+    else:
+        credentials.revoke(db, Credential.kind == CredentialKind.PASSWORD_LINK, Credential.shown_to_id == person.id)
     rights = [right for right, held in (("administrator", is_admin), ("organiser", can_organise)) if held]
     record(db, actor_id, "rights set", person, " and ".join(rights) or "none")
 
@@ -190,11 +194,8 @@ def password_link(db: Session, actor_id: int | None, person: Person) -> str:
 
 
 def first_admin_link(db: Session) -> str | None:
-    """A one-time link while there is no administrator. Each call voids the link before."""
-    if _admin_ids(db):
-        return None
-    credentials.revoke(db, Credential.kind == CredentialKind.FIRST_ADMIN_LINK)
-    return credentials.issue_link(db, None, CredentialKind.FIRST_ADMIN_LINK)
+    """One for each web process that starts. They all end once there is an administrator."""
+    return None if _admin_ids(db) else credentials.issue_link(db, None, CredentialKind.FIRST_ADMIN_LINK)
 
 
 def become_first_admin(db: Session, email: str) -> Person:
@@ -214,7 +215,7 @@ def send_link(db: Session, admin: Person, person: Person) -> str | None:
     """Mail a link for choosing a password. Only where mail is not set up does the administrator get to see it."""
     if not mail.is_set_up():
         if person.id == admin.id:
-            # Otherwise their API token, or their unattended browser, would be enough to set a password.
+            # Otherwise their unattended browser would be enough to set a password.
             raise Conflict("Change your own password on your account page.")
         return password_link(db, admin.id, person)
     require_enabled(person)

@@ -157,7 +157,9 @@ def link_page(request: Request, db: Db, secret: Token) -> Response:
 @pages.post("/enter/{secret}")
 @public
 def use_link(request: Request, db: Db, secret: Token, form: EntryForm) -> Response:
-    db.execute(select(Credential.id).where(Credential.hash == credentials.hashed(secret)).with_for_update())
+    # Of the first administrator's links too, only one may be used.
+    rivals = (Credential.hash == credentials.hashed(secret)) | (Credential.kind == CredentialKind.FIRST_ADMIN_LINK)
+    db.execute(select(Credential.id).where(rivals).order_by(Credential.id).with_for_update())
     link, person = _link(db, secret)
     if person and link.kind is CredentialKind.DEMO_LINK:
         return signed_in(request, db, person)
