@@ -15,6 +15,7 @@ from mitostudy.accounts.tables import Person
 from mitostudy.core.database import transaction
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
+from mitostudy.operations import doctor
 from support.clients import PASSWORD, Client, make_person
 from support.studies import make_study
 
@@ -197,8 +198,10 @@ def test_the_way_back_works_once_and_only_in_the_browser_that_set_out(provider):
 
 def test_passwords_work_while_the_provider_is_down_or_another_issuer(provider, set_setting):
     make_person(ADDRESS, password=True)
+    assert doctor._single_sign_on()[0] == "ok"
     set_setting("OIDC_ISSUER", provider.issuer + "/")
     assert "did not work" in Client().get("/sso/start").text
+    assert doctor._single_sign_on()[0] == "failed"
     provider.stop()
     set_setting("OIDC_ISSUER", provider.issuer)
     assert Client().get("/sso/start").status_code == 502

@@ -19,6 +19,9 @@ from mitostudy.core.inputs import email_address
 from mitostudy.core.settings import Settings, settings
 from mitostudy.errors import InputError
 
+# Authlib raises the last two for an answer that is no JSON, or lacks a part.
+_FAILURES = (httpx2.HTTPError, AuthlibBaseError, ValueError, RuntimeError)
+
 log = logging.getLogger(__name__)
 
 
@@ -49,13 +52,25 @@ def _discovered(own: Settings, hour: int) -> _Client:
     return client
 
 
+def _in_words(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error)[:300]!r}"
+
+
+def fault() -> str | None:
+    """Why the provider's description of itself cannot be had, if so."""
+    try:
+        _discovered(settings(), 0)
+    except _FAILURES as error:
+        return _in_words(error)
+    return None
+
+
 @contextmanager
 def _provider() -> Iterator[_Client]:
     try:
         yield _discovered(settings(), int(time.time() // 3600))
-    # Authlib raises the last two for an answer that is no JSON, or lacks a part.
-    except (httpx2.HTTPError, AuthlibBaseError, ValueError, RuntimeError) as error:
-        log.warning("Single sign-on failed: %s: %.300r", type(error).__name__, str(error))
+    except _FAILURES as error:
+        log.warning("Single sign-on failed: %s", _in_words(error))
         raise ProviderFailed(
             f"Signing in with {settings().oidc_name} did not work. Try again, or use your password. "
             "The server's log tells its operator why."

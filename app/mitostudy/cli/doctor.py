@@ -1,13 +1,12 @@
 """A check of the installation."""
 
 import json
-import os
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from mitostudy.cli.serving import Data
+from mitostudy.cli.serving import Data, use_data
 
 commands = typer.Typer()
 
@@ -19,8 +18,7 @@ def doctor(
     """Check the settings, the database, the data folder, the workers and mail. Exits with 1 if a check fails."""
     from mitostudy.operations.doctor import examine
 
-    if data:
-        os.environ["MITOSTUDY_DATA"] = str(data.resolve())
+    use_data(data)
     findings = list(examine())
     is_well = all(finding.verdict != "failed" for finding in findings)
     if as_json:

@@ -15,12 +15,17 @@ Port = Annotated[int, typer.Option(min=1, max=65535)]
 Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets other machines in.")]
 
 
-def open_data(data: Path | None) -> None:
-    """Settle the data folder, for child processes too, and bring its database up to date."""
-    from mitostudy.core.migrate import migrate
-
+def use_data(data: Path | None) -> None:
+    """For child processes too."""
     if data:
         os.environ["MITOSTUDY_DATA"] = str(data.resolve())
+
+
+def open_data(data: Path | None) -> None:
+    """Settle the data folder, and bring its database up to date."""
+    from mitostudy.core.migrate import migrate
+
+    use_data(data)
     migrate()
 
 

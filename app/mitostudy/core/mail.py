@@ -2,9 +2,11 @@
 
 import hashlib
 import logging
+import re
 import smtplib
 import ssl
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from email.header import Header
@@ -12,8 +14,9 @@ from email.message import EmailMessage
 from email.utils import format_datetime
 from urllib.parse import unquote
 
-from sqlalchemy import UniqueConstraint, func, select
+from sqlalchemy import UniqueConstraint, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from mitostudy.core import clock
@@ -97,20 +100,52 @@ def _message(mail: Mail, letter: Letter) -> EmailMessage:
     return message
 
 
-def _send(message: EmailMessage, to: str) -> None:
+@contextmanager
+def connected() -> Iterator[smtplib.SMTP]:
+    """The mail server, with TLS and the login done."""
     url = settings().smtp_url
     assert url is not None and url.host is not None
-    tls = ssl.create_default_context()
+    host, tls = url.host.strip("[]"), ssl.create_default_context()
     if url.scheme == "smtps":
-        server: smtplib.SMTP = smtplib.SMTP_SSL(url.host, url.port or 465, timeout=30, context=tls)
+        server: smtplib.SMTP = smtplib.SMTP_SSL(host, url.port or 465, timeout=30, context=tls)
     else:
-        server = smtplib.SMTP(url.host, url.port or (587 if url.scheme == "smtp" else 25), timeout=30)
+        server = smtplib.SMTP(host, url.port or (587 if url.scheme == "smtp" else 25), timeout=30)
     with server:
         if url.scheme == "smtp":
             server.starttls(context=tls)
         if url.username:
             server.login(unquote(url.username), unquote(url.password or ""))
-        server.send_message(message, to_addrs=[to])
+        yield server
+
+
+def _compose(db: Session, composers: Mapping[str, Composer], mail: Mail) -> Letter | None:
+    """A letter that cannot be written counts as a failed attempt, or it would hold up all that wait behind it."""
+    try:
+        with db.begin_nested():
+            letter = composers[mail.kind](db, mail.subject_id)
+    except OperationalError:
+        raise
+    except Exception:
+        log.exception("Mail %d could not be written", mail.id)
+        mail.error = "It could not be written"
+        return None
+    if letter is None:
+        mail.due_at = None
+    return letter
+
+
+def _send(mail: Mail, letter: Letter) -> str | None:
+    """Why it has not gone, if so."""
+    try:
+        with connected() as server:
+            server.send_message(_message(mail, letter), to_addrs=[letter.to])
+    # The second is for a sender or a login that SMTP cannot carry.
+    except (OSError, ValueError) as error:
+        # A refusal names the recipient, who belongs neither in the log nor in the outbox.
+        reason = re.sub(re.escape(letter.to), "the recipient", str(error), flags=re.IGNORECASE)
+        log.warning("Mail %d was not sent: %s", mail.id, reason)
+        return reason
+    return None
 
 
 def deliver(composers: Mapping[str, Composer]) -> None:
@@ -121,19 +156,11 @@ def deliver(composers: Mapping[str, Composer]) -> None:
             mail = db.scalar(due.with_for_update(skip_locked=True))
             if mail is None:
                 return
-            letter = composers[mail.kind](db, mail.subject_id)
             mail.attempts += 1
-            again = letter is not None and mail.attempts < MOST_ATTEMPTS
-            mail.due_at = clock.now() + timedelta(minutes=2**mail.attempts) if again else None
-        if letter is None:
-            continue
-        try:
-            _send(_message(mail, letter), letter.to)
-        except OSError as error:
-            # A refusal names the recipient, who belongs neither in the log nor in the outbox.
-            mail.error = str(error).replace(letter.to, "the recipient")
-            log.warning("Mail %d was not sent: %s", mail.id, mail.error)
-        else:
-            mail.due_at, mail.sent_at, mail.error = None, clock.now(), None
-        with transaction() as db:
-            db.add(mail)
+            mail.due_at = clock.now() + timedelta(minutes=2**mail.attempts) if mail.attempts < MOST_ATTEMPTS else None
+            letter = _compose(db, composers, mail)
+        if letter:
+            error = _send(mail, letter)
+            sent = {"due_at": None, "sent_at": clock.now()} if error is None else {}
+            with transaction() as db:
+                db.execute(update(Mail).where(Mail.id == mail.id).values(error=error, **sent))

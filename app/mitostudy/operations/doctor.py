@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,8 +12,10 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
+from mitostudy.accounts import provider
+from mitostudy.accounts.single_sign_on import RETURN
 from mitostudy.accounts.tables import Person
-from mitostudy.core import clock, logs
+from mitostudy.core import clock, logs, mail
 from mitostudy.core.assets import STATIC
 from mitostudy.core.database import SQLITE_FILE, transaction
 from mitostudy.core.job_runner import living_workers
@@ -34,7 +35,6 @@ Verdict = Literal["ok", "warning", "failed"]
 Outcome = tuple[Verdict, str]
 
 LITTLE_ROOM = 10 * 10**9
-_SMTP_PORTS = {"smtp": 587, "smtps": 465, "smtp+plain": 25}
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,20 @@ def _mail_server() -> Outcome:
     url = settings().smtp_url
     if url is None:
         return "ok", "None is set, so organisers pass on invitation links themselves."
-    port = url.port or _SMTP_PORTS[url.scheme]
     try:
-        socket.create_connection(((url.host or "").strip("[]"), port), timeout=10).close()
-    except OSError as error:
-        return "failed", f"{url.host} does not answer on port {port}: {error.strerror or error}."
-    return "ok", f"{url.host} answers on port {port}. No mail was sent."
+        with mail.connected():
+            return "ok", f"{url.host} answers{', and takes the login' if url.username else ''}. No mail was sent."
+    except (OSError, ValueError) as error:
+        return "failed", logs.redacted(f"{url.host} cannot be used: {str(error).rstrip('.')}.")
+
+
+def _single_sign_on() -> Outcome:
+    issuer = settings().oidc_issuer
+    if issuer is None:
+        return "ok", "None is set."
+    if reason := provider.fault():
+        return "failed", logs.redacted(f"{issuer} cannot be used: {reason}")
+    return "ok", f"{issuer} answers. It must know the redirect address {settings().link(RETURN)}."
 
 
 def _database() -> Outcome:
@@ -117,7 +125,7 @@ def _database() -> Outcome:
 
 
 def _administrators(db: Session) -> Outcome:
-    if number := db.scalar(select(func.count()).where(Person.is_admin)):
+    if number := db.scalar(select(func.count()).where(Person.is_admin, Person.disabled_at.is_(None))):
         return "ok", f"{counted(number, 'administrator')}."
     return "warning", "There is none. Open the link in the server's log, or run `mitostudy invite EMAIL --admin`."
 
@@ -192,6 +200,7 @@ _STAGES: tuple[dict[str, Callable[[], Outcome]], ...] = (
         "address": _address,
         "import and weights folders": _outside_folders,
         "mail server": _mail_server,
+        "single sign-on": _single_sign_on,
         "database": _database,
     },
     {
