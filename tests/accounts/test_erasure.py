@@ -10,10 +10,14 @@ from mitostudy import worker
 from mitostudy.accounts import people
 from mitostudy.accounts.tables import Identity, Person
 from mitostudy.core.database import engine, transaction
+from mitostudy.detectors.tables import Experiment
 from mitostudy.studies import members
 from mitostudy.studies.tables import Role, Study
+from support.cases import make_cases
 from support.clients import PASSWORD, Client, make_person, run_jobs
+from support.models import BRIEF, label_set
 from support.studies import REASON, make_study
+from transfer.importing import Draft
 
 NAME, ADDRESS = "Zoë Quillfeather", "z.quillfeather@example.org"
 
@@ -101,6 +105,35 @@ def test_erasure_spares_namesakes_elsewhere_and_words_that_only_look_like_the_na
         erase(admin, person)
     assert own.protocol()["consent"] == text.replace("Ann Lee,", f"[erased name {ann.id}],")
     assert other.protocol()["consent"] == text
+
+
+def test_erasure_discards_the_draft_imports_that_name_the_person_and_no_others(organiser, admin, site):
+    person = named(ADDRESS, NAME, organiser=True)
+    make_study(organiser, cases=0, raters=0, launch=False).add_rater(person, consent=False)
+    marks = "rater,case,x,y\n{},A,1,1\n".format
+    kept = Draft(organiser, {"marks.csv": marks("Ann")})
+    Draft(organiser, {"marks.csv": marks(NAME)})
+    Draft(Client(person), {"own.csv": marks("Ann")})
+    organiser.ok("POST", "/api/v1/imports", files={"files": (f"{ADDRESS}.csv", marks("Ann").encode())})
+    erase(admin, person)
+    assert tables_holding("quillfeather") == set()
+    assert [one["id"] for one in organiser.ok("GET", "/api/v1/imports")["items"]] == [kept.id]
+    assert len(list((site / "imports").iterdir())) == 1
+    assert not admin.ok("GET", "/api/v1/jobs?state=queued")["items"]
+
+
+def test_an_experiment_still_knows_a_label_set_whose_name_an_erasure_changed(organiser, admin):
+    person = named(ADDRESS, NAME)
+    make_study(organiser, cases=0, raters=0, launch=False).add_rater(person, consent=False)
+    cases = make_cases(organiser.person, 3, phh3=False, size=(64, 64))
+    labels = label_set(organiser.person, f"By {NAME}", {case.id: [(20, 20)] for case in cases})
+    new = {"name": "Small", "label_set_ids": [labels], "architectures": ["fcos"], "repeats": 1, "settings": BRIEF}
+    organiser.ok("POST", "/api/v1/experiments", new)
+    erase(admin, person)
+    assert tables_holding("quillfeather") == set()
+    with transaction() as db:
+        experiment = db.scalar(select(Experiment))
+        assert experiment.plan["label_sets"] == [experiment.runs[0].label_set] == [experiment.label_sets[0].name]
 
 
 def test_an_invitee_without_an_account_is_erased_by_address_and_mailed_no_more(mailbox, organiser, admin):

@@ -13,6 +13,7 @@ from slides.helpers import stored_files
 from support.cases import make_cases
 from support.models import label_set
 from support.studies import make_review, make_study
+from transfer.importing import Draft, whole_cases
 
 SMALL = (128, 128)
 
@@ -85,6 +86,19 @@ def test_a_review_goes_with_its_candidates_and_verdicts(organiser):
     assert {"candidate", "offer", "mark"} <= filled_tables()
     delete(study)
     assert not {"study", "review_case", "candidate", "offer", "mark"} & filled_tables()
+
+
+def test_an_imported_study_goes_with_its_imports_and_a_draft_for_it_says_so(organiser):
+    whole_cases(organiser.person, "A")
+    marks = "phase,rater,case,x,y\n{},Ann,A,1,1\n".format
+    first = Draft(organiser, {"marks.csv": marks("First")}, kind="study").choose(name="A study")
+    made = first.accept()
+    later = Draft(organiser, {"marks.csv": marks("Second")}, kind="study").choose(study_id=first.details["study_id"])
+    organiser.ok("POST", f"{later.api}/accept")
+    organiser.ok("POST", f"{made}/deletion", {"title": "A study"})
+    assert organiser.get(first.api).status_code == 404
+    assert (later.settled().details["state"], later.asked) == ("draft", ["study_id"])
+    assert not {"study", "member", "read", "mark"} & filled_tables()
 
 
 @pytest.mark.parametrize("table", ["person", "slide", "slide_case", "label_set", "model", "experiment", "job", "audit"])

@@ -30,6 +30,7 @@ from mitostudy.slides.access import readable_cases, readable_slides
 from mitostudy.slides.tables import Case, PastAccess, Slide
 from mitostudy.studies import cases as study_cases
 from mitostudy.studies.tables import Member, Role, Study, StudyCase, StudyState
+from mitostudy.transfer.imports.tables import Import
 
 _STUDY, _CASE, _SLIDE = (cast(Table, kind.__table__) for kind in (Study, Case, Slide))
 
@@ -45,10 +46,6 @@ class Extent(BaseModel):
     unused_slides: int = Field(description="Those of the unused cases that no other case is made of.")
 
 
-def _rows_of(study: Study) -> list[dependents.Rows]:
-    return list(dependents.belonging(_STUDY, Study.id == study.id))
-
-
 def _cases_of(study: Study) -> Select[int]:
     return select(StudyCase.case_id).where(StudyCase.study_id == study.id)
 
@@ -58,7 +55,7 @@ def _slides_of(some_cases: Sequence[Case]) -> set[int]:
 
 
 def _unused(db: Session, owner: Person, study: Study) -> tuple[Sequence[Case], Sequence[Slide]]:
-    going = _rows_of(study)
+    going = list(dependents.belonging(_STUDY, Study.id == study.id))
     own = readable_cases(owner).where(Case.id.in_(_cases_of(study)))
     free_cases = db.scalars(own.where(dependents.is_unused(_CASE, apart_from=going))).all()
     going.append((_CASE, Case.id.in_([case.id for case in free_cases])))
@@ -99,11 +96,12 @@ def _remember_who_saw(db: Session, study: Study, members: Sequence[Member], its_
             db.add_all(PastAccess(person_id=member.person_id, fingerprint=one) for one in fingerprints - set(known))
 
 
-def _stop_work(db: Session, study: Study) -> None:
-    """Cancel the jobs of what goes, forget their errors, which may quote it, and free its files."""
-    going = defaultdict(list)
-    for table, rows in _rows_of(study):
-        going[table].append(rows)
+def delete_with_work(db: Session, row: Study | Import) -> None:
+    """Also cancels the jobs of what goes, forgets their errors, which may quote it, and frees its files."""
+    table = cast(Table, row.__table__)
+    going, which = defaultdict(list), table.c.id == row.id
+    for part, rows in dependents.belonging(table, which):
+        going[part].append(rows)
     for kind, (_, subjects) in KINDS.items():
         if ways := going.get(subjects.table.__table__):
             for subject in db.scalars(select(subjects.table).where(or_(*ways)).with_for_update()).all():
@@ -111,6 +109,11 @@ def _stop_work(db: Session, study: Study) -> None:
                 db.execute(update(Job).where(Job.kind == kind, Job.subject_id == subject.id).values(error=None))
                 for path in subjects.files(subject):
                     store.discard(db, path)
+    db.flush()
+    dependents.delete_whole(db, table, which)
+
+
+def _give_up_label_sets(db: Session, study: Study) -> None:
     for label_set in db.scalars(select(LabelSet).where(LabelSet.state == LabelSetState.MAKING)).all():
         if label_set.recipe.get("study_id") == study.id:
             lock(db, label_set)
@@ -151,10 +154,9 @@ def delete_study(db: Session, actor: Person, study: Study, title: str, *, with_c
     audit.record(db, actor.id, "study deleted", f"{study.title}, with {', '.join(detail)}", study_id=study.id)
 
     _remember_who_saw(db, study, members, its_cases)
-    _stop_work(db, study)
+    _give_up_label_sets(db, study)
     db.execute(delete(Mail).where(Mail.kind != PASSWORD_MAIL, Mail.subject_id.in_([one.id for one in members])))
-    db.flush()
-    dependents.delete_whole(db, _STUDY, Study.id == study.id)
+    delete_with_work(db, study)
     _thaw(db, its_cases)
     cases.delete(db, actor, free_cases)
     slides.delete(db, actor, free_slides)

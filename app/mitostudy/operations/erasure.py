@@ -17,7 +17,7 @@ from mitostudy.core.errors import Conflict
 from mitostudy.core.inputs import Id, Input, Name, email_address
 from mitostudy.core.mail import Mail
 from mitostudy.errors import InputError
-from mitostudy.operations import mentions
+from mitostudy.operations import deletion, mentions
 from mitostudy.reading import interventions, schedule
 from mitostudy.results import analyses
 from mitostudy.results.tables import Analysis, Cluster, ReportFile
@@ -82,6 +82,9 @@ def _erase_from_studies(db: Session, admin: Person, email: str, person: Person |
     for member in members:
         _leave(db, admin, member)
     sought = mentions.Sought(email, person.name if person else "", person.id if person else None, study_ids, number)
+    for draft in mentions.draft_imports(db, sought):
+        audit.record(db, admin.id, "import discarded", f"Import {draft.id}", reason=REASON)
+        deletion.delete_with_work(db, draft)
     _compute_again(db, mentions.remove(db, sought))
 
 
