@@ -9,7 +9,7 @@ NODE_MODULES := frontend/node_modules/.package-lock.json
 
 CHROMIUM := command -v chromium-headless-shell || command -v chromium || command -v chromium-browser
 
-.PHONY: help demo test lint lint-types lint-rest format frontend system-tools test-tools wheel constraints
+.PHONY: help demo test bench lint lint-types lint-rest format frontend system-tools test-tools wheel constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -20,6 +20,10 @@ demo: .venv/.installed frontend ## Serve the sample study (PORT=8001 for another
 test: ## Run every check and test
 	$(MAKE) --jobs 2 --no-print-directory test-tools lint frontend
 	$(BIN)/pytest -n 2 --dist worksteal
+
+bench: .venv/.installed-dev frontend test-tools ## Run the benchmarks beside their peers (ONLY=NAME for one)
+	scripts/install-bench-tools.sh
+	$(BIN)/python benchmarks/run.py $(ONLY)
 
 lint: lint-types lint-rest ## Check style, types and imports
 

@@ -88,13 +88,13 @@ def main() -> None:
     marks = read_marks(TEN_RATERS, 0.25)
     (ours, our_f1), (plain, plain_f1) = timed(lambda: our_sweep(marks)), timed(lambda: plain_sweep(marks), 1)
     print(f"The two differ by at most {np.abs(our_f1 - plain_f1).max():.4f} in mean F1")
-    record("threshold sweep, ten raters", ours, plain, "s")
-    record("whole analysis against the plain sweep", timed(lambda: analyze(marks))[0], plain, "s")
+    record("analysis", ours, plain, "s")
+    record("analysis: whole analysis against the plain sweep", timed(lambda: analyze(marks))[0], plain, "s")
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "mitostudy", "analyze", TEN_RATERS, "--mpp", "0.25", "--out", folder]
         cached = os.environ | {"PYTHONPYCACHEPREFIX": f"{folder}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}
         seconds = timed(lambda: subprocess.run(command, check=True, capture_output=True, env=cached))[0]
-    record("full report against its target", seconds, 5, "s")
+    record("analysis: full report against its target", seconds, 5, "s")
 
     random = np.random.default_rng(1)
     small, large = synthetic_study(random, 13, 30), synthetic_study(random, 13, 300)
@@ -103,7 +103,9 @@ def main() -> None:
     for name, (few, many) in pairs.items():
         print(f"{len(few):,} and {len(many):,} synthetic marks")
         in_proportion = timed(lambda few=few: analyze(few))[0] * len(many) / len(few)
-        record(f"ten times the marks, {name}", timed(lambda many=many: analyze(many), 1)[0], in_proportion, "s")
+        record(
+            f"analysis: ten times the marks, {name}", timed(lambda many=many: analyze(many), 1)[0], in_proportion, "s"
+        )
 
     if "--large" in sys.argv:
         huge = synthetic_study(random, 100, 500)

@@ -94,7 +94,8 @@ def training_rates(model: Model, case: Case, figures: np.ndarray, device: str) -
 
 def main() -> None:
     if not torch.cuda.is_available():
-        sys.exit("This benchmark needs a CUDA GPU.")
+        print("Skipped: this benchmark needs a CUDA GPU.")
+        return
     print(torch.cuda.get_device_name())
     model = load_model(Path(sys.argv[1])) if sys.argv[1:] else synthetic_model()
     section = tissue.generate(WIDTH, HEIGHT, seed=100, figures_per_mm2=150)

@@ -2,7 +2,9 @@
 
 Both write 512 px JPEG tiles at quality 90 and 4:4:4 on all cores, from five kinds of file. The figure is the best wall
 time of three. Ours is the time from opening the slide to the file being on disk; the time with Python's start is
-printed beside it. With --huge it instead measures memory and time on very large slides, which needs 5 GB of disk.
+printed beside it. `ingest` records the five together.
+
+With --huge it instead measures memory and time on very large slides, which needs 5 GB of disk.
 """
 
 import shutil
@@ -49,18 +51,21 @@ def compare(folder: Path, he: np.ndarray) -> None:
     Image.fromarray(he).save(folder / "picture.jpg", quality=92)
     Image.fromarray(he).save(folder / "picture.png", compress_level=3)
     files = {"tiled TIFF": "tiled.tif", "SVS": "aperio.svs", "LZW TIFF": "flat.tif"}
+    seconds = []
     for name, file in (files | {"JPEG": "picture.jpg", "PNG": "picture.png"}).items():
         runs = [(cut(folder / file), dzsave(folder / file)) for _ in range(3)]
         ours = min((mine for mine, _ in runs), key=lambda mine: float(mine.output))
-        record(f"ingest, {name}", float(ours.output), min(peer.seconds for _, peer in runs), "s")
+        seconds.append((float(ours.output), min(peer.seconds for _, peer in runs)))
+        record(f"ingest: {name}", *seconds[-1], "s")
         print(f"  with Python's start {ours.seconds:.2f} s; {ours.megabytes:.0f} MB")
+    record("ingest", *np.sum(seconds, axis=0), "s")
 
     # The last file was lossless, so both sets of tiles can be held against the same pixels.
     full = max((folder / "peer_files").glob("[0-9]*"), key=lambda level: int(level.name))
     mine = cv2.imdecode(np.frombuffer(Pyramid(folder / "case.tiles").tile(0, 1, 1), np.uint8), cv2.IMREAD_COLOR_RGB)
     theirs = cv2.imread(str(full / "1_1.jpg"), cv2.IMREAD_COLOR_RGB)
     original = he[512:1024, 512:1024]
-    record("ingest, tile PSNR", cv2.PSNR(mine, original), cv2.PSNR(theirs, original), "dB", higher_is_better=True)
+    record("ingest: tile PSNR", cv2.PSNR(mine, original), cv2.PSNR(theirs, original), "dB", higher_is_better=True)
 
 
 def huge(folder: Path, he: np.ndarray) -> None:

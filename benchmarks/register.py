@@ -1,12 +1,9 @@
 """Registration beside qt-wsi-registration, the paper's method, with the settings in its README.
 
 It measures the error on the real re-stained pairs, and error, CPU time and memory on a 7200 x 5400 synthetic pair with
-a known smooth warp. CPU time leaves out the imports on both sides. The peer needs an environment of its own:
+a known smooth warp. CPU time leaves out the imports on both sides.
 
-    python -m venv /tmp/qtvenv && /tmp/qtvenv/bin/pip install qt-wsi-registration==0.0.14 openslide-bin
-    python benchmarks/register.py /tmp/qtvenv/bin/python
-
-With --huge in place of the peer, it registers and cuts one region of two 100,000 x 80,000 slides (5 GB of disk).
+With --huge it instead registers and cuts one region of two 100,000 x 80,000 slides (5 GB of disk).
 """
 
 import json
@@ -20,6 +17,7 @@ import numpy as np
 from harness import DATA, record
 from imaging_support import HEIGHT, WIDTH, run, write_mosaic, write_slide
 from mitostudy.demo.tissue import generate
+from peers import python_with
 
 OURS = """
 import json, pathlib, sys, time
@@ -86,7 +84,7 @@ def compare(folder: Path, peer: str) -> None:
     theirs = trial(peer, PEER, folder / "he.tif", folder / "phh3.tif", pairs)
     for figure in ours:
         name, unit = figure.rsplit(" ", 1) if " " in figure else ("memory", figure)
-        record(f"registration, {name}", ours[figure], theirs[figure], unit)
+        record("register" if name == "CPU" else f"register: {name}", ours[figure], theirs[figure], unit)
 
 
 def huge(folder: Path) -> None:
@@ -100,10 +98,8 @@ def huge(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
-        if sys.argv[1] == "--huge":
+        if "--huge" in sys.argv:
             huge(Path(scratch))
         else:
-            compare(Path(scratch), sys.argv[1])
+            compare(Path(scratch), str(python_with("qt-wsi", "qt-wsi-registration==0.0.14", "openslide-bin")))

@@ -42,6 +42,10 @@ def new_organiser():
     return Client(make_person("organiser@example.org", organiser=True))
 
 
+def cookie_of(client):
+    return "; ".join(map("=".join, client.cookies.items()))
+
+
 def mosaic(files):
     whole, pieces = Image.new("RGB", SIZE), [Image.open(file) for file in files]
     corners = itertools.product(range(0, SIZE[0], pieces[0].width), range(0, SIZE[1], pieces[0].height))
@@ -62,6 +66,6 @@ def study_of_real_tissue(raters):
         phh3 = add_image(db, organiser.person, "phh3.tif", mosaic([DATA / "registration/aligned/phh3.png"]))
         case = cases.make_case(db, organiser.person, "Mosaic", he, phh3, aligned=True)
     study = make_study(organiser, prepared(organiser.person, [case.id]), raters, launch=False)
-    study.change_protocol(phases=study.protocol()["phases"][1:])
+    study.change_protocol({"practice": "none"}, phases=study.protocol()["phases"][1:])
     study.launch()
     return study

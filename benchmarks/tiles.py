@@ -1,13 +1,13 @@
-"""Tiles a second from one core: the real server with its access check, beside two peers.
+"""Tiles a second from one core: the real server with its access check, beside three peers.
 
-Run `python benchmarks/tiles.py`. It needs Debian's `wrk` and `nginx-light`, and two cores: one serves, one asks.
+It needs Debian's `wrk` and `nginx-light`, and two cores: one serves, one asks.
 Each serves the 140 whole 512 px tiles of a 7200 x 5400 mosaic of real H&E, as JPEG at quality 90, over 16 connections.
 
 - OpenSlide's DeepZoomGenerator behind FastAPI, from a tiled TIFF.
+- large_image behind FastAPI, from its cache, which a first round fills.
 - nginx, from our own tiles as files, with no check at all.
 """
 
-import io
 import os
 import re
 import subprocess
@@ -18,30 +18,16 @@ from pathlib import Path
 
 import httpx2
 import tifffile
-from fastapi import FastAPI, Response
-from openslide import OpenSlide
-from openslide.deepzoom import DeepZoomGenerator
 
 import sites
 from harness import record
+from peers import python_with
 from support.processes import free_port, wait_until
 
 TILES = [(column, row) for column in range(14) for row in range(10)]
 SECONDS = 5
+LARGE_IMAGE = ("large-image-source-openslide", "openslide-bin", "fastapi", "uvicorn[standard]")
 SERVING_CORE, ASKING_CORE = 0, 1
-
-
-def deepzoom_app():
-    generator = DeepZoomGenerator(OpenSlide(os.environ["SLIDE"]), tile_size=512, overlap=0)
-    app = FastAPI()
-
-    @app.get("/{column}_{row}.jpg")
-    def tile(column: int, row: int):
-        jpeg = io.BytesIO()
-        generator.get_tile(generator.level_count - 1, (column, row)).save(jpeg, "JPEG", quality=90, subsampling=0)
-        return Response(jpeg.getvalue(), media_type="image/jpeg")
-
-    return app
 
 
 def rate(folder, origin, prefix="", cookie=""):
@@ -76,11 +62,15 @@ def peer(command, port, **variables):
             process.terminate()
 
 
-def openslide_rate(folder):
-    tifffile.imwrite(folder / "he.tif", sites.he_mosaic(), tile=(256, 256), compression="jpeg", photometric="rgb")
+def python_peer_rate(folder, python, factory, tile_side):
+    slide = folder / f"{factory}.tif"
+    tifffile.imwrite(slide, sites.he_mosaic(), tile=(tile_side, tile_side), compression="jpeg", photometric="rgb")
     port = free_port()
-    uvicorn = [sys.executable, "-m", "uvicorn", "--app-dir", Path(__file__).parent, "--factory", "tiles:deepzoom_app"]
-    with peer([*uvicorn, "--port", str(port), "--log-level", "error"], port, SLIDE=str(folder / "he.tif")) as origin:
+    uvicorn = [python, "-m", "uvicorn", "--app-dir", Path(__file__).parent, "--factory", f"tile_peers:{factory}"]
+    with peer([*uvicorn, "--port", str(port), "--log-level", "error"], port, SLIDE=str(slide)) as origin:
+        with httpx2.Client(base_url=origin) as client:
+            for column, row in TILES:
+                client.get(f"/{column}_{row}.jpg").raise_for_status()
         return rate(folder, origin)
 
 
@@ -102,9 +92,13 @@ def main():
         for column, row in TILES:
             (folder / f"{column}_{row}.jpg").write_bytes(rater.get(f"{prefix}/{column}_{row}.jpg").content)
         subprocess.check_output(["taskset", "--all-tasks", "-cp", str(SERVING_CORE), str(server.process.pid)])
-        cookie = "; ".join(map("=".join, rater.cookies.items()))
-        ours = rate(folder, server.url.replace("localhost", "127.0.0.1"), prefix, cookie)
-        record("tiles_openslide", ours, openslide_rate(folder), "tiles/s", higher_is_better=True)
+        ours = rate(folder, server.url.replace("localhost", "127.0.0.1"), prefix, sites.cookie_of(rater))
+        for name, python, factory, tile_side in (
+            ("tiles_openslide", sys.executable, "deepzoom", 256),
+            # It serves a TIFF's tiles at their own size.
+            ("tiles_large_image", python_with("large-image", *LARGE_IMAGE), "large_image", 512),
+        ):
+            record(name, ours, python_peer_rate(folder, python, factory, tile_side), "tiles/s", higher_is_better=True)
         record("tiles_nginx", ours, nginx_rate(folder), "tiles/s", higher_is_better=True)
 
 

@@ -5,7 +5,7 @@ The peer is OpenSeadragon loading and drawing the same tiles by itself, with its
 frontend (`npm ci` in frontend/). Measured in a 1920 x 1080 window, on loopback and at 20 Mbit/s with 50 ms latency:
 
 - the first sharp field, from the start of navigation with an empty cache;
-- the next field sharp, after 2 s on the last;
+- the next field sharp, after 2 s on the last, which on the slow network is the record `viewer`;
 - frames from a click until its mark is drawn, against one frame;
 - the frame rate while panning with 2,000 marks, against the rate with none: at 40x, and with all of them in view.
 """
@@ -135,7 +135,7 @@ def compare_fields(new_page, rater, name, network):
         # Any small page of the same origin will do to hold the peer.
         peer_first, peer_step, _ = time_fields(page, "/healthz", peer, network, views)
     record(f"viewer: first sharp field, {name}", first, peer_first, "ms")
-    record(f"viewer: next field sharp, {name}", step, peer_step, "ms")
+    record("viewer" if network else f"viewer: next field sharp, {name}", step, peer_step, "ms")
 
 
 def panning_rate(viewer, button):
