@@ -1,5 +1,6 @@
 import csv
 import io
+import zipfile
 from unittest.mock import Mock
 
 import numpy as np
@@ -9,6 +10,7 @@ from mitostudy.agreement.report import drawing
 from mitostudy.core.database import transaction
 from mitostudy.core.settings import settings
 from mitostudy.detection.cases import Detections
+from mitostudy.detectors.tables import Model
 from mitostudy.imaging.region import Region
 from mitostudy.slides import cases as slide_cases
 from mitostudy.slides.tables import Slide
@@ -70,6 +72,21 @@ def test_a_validation_ap_is_marked_once_a_patient_of_it_is_known_to_be_trained_o
     assert "Too kind" not in organiser.html(f"/models/{model}")
     organiser.ok("PUT", f"/api/v1/cases/{validated.id}", {"name": "Validated", "patient": learnt.patient})
     assert "Validation AP (trained on)" in organiser.html(f"/models/{model}")
+
+
+def test_a_model_that_was_trained_elsewhere_on_a_bundle_has_seen_its_cases(organiser):
+    bundled, other = small_cases(organiser, "Bundled", "Other")
+    labels = label_set(organiser.person, "Truth", {bundled.id: [(50, 50)]})
+    bundle = zipfile.ZipFile(io.BytesIO(organiser.get(f"/api/v1/label-sets/{labels}/bundle").content))
+    [table] = [name for name in bundle.namelist() if name.endswith("cases.csv")]
+    [row] = csv.DictReader(io.StringIO(bundle.read(table).decode("utf-8-sig")))
+    model = stand_in_model(organiser.person)
+    with transaction() as db:
+        db.get_one(Model, model).record = db.get_one(Model, model).record | {
+            "seen": [{"name": row["case"], "patient": None}]
+        }
+    detection = detected(organiser, model, {bundled.id: [], other.id: []})
+    assert [case["seen"] for case in organiser.ok("GET", f"{detection}/cases")["items"]] == ["case", None]
 
 
 def test_an_interrupted_detection_goes_on_with_the_cases_that_are_left(organiser, monkeypatch):

@@ -107,7 +107,7 @@ def request(db: Session, owner: Person, new: NewDetection) -> Detection:
         "model": model.name,
         "recall": new.recall,
         "cases": list(seen.keys_of(db, cases).values()),
-        seen.TRAINED_ON: [asdict(case) for case in record.seen],
+        seen.TRAINED_ON: [asdict(case) for case in material.with_bundled_cases(db, owner, record.seen)],
     }
     name = new.name or _free_name(db, owner, f"{model.name} on {what}")
     label_set = labelsets.begin(db, owner, name, Origin.DETECTOR, description, recipe)

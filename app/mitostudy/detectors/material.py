@@ -1,5 +1,6 @@
 """Stored cases and label sets, as the detection library takes them. It knows each case by `seen.keys_of`."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from sqlalchemy.orm import Session
 from mitostudy.accounts.tables import Person
 from mitostudy.core.database import lock
 from mitostudy.detection import cases as library
+from mitostudy.detection.record import SeenCase
 from mitostudy.detection.settings import Architecture
 from mitostudy.detection.splits import Patients, patients_by_slide, same_patient_key
 from mitostudy.errors import InputError
@@ -24,6 +26,8 @@ from mitostudy.slides.tables import Case, HeState, Phh3State
 from mitostudy.studies.access import organised_by
 from mitostudy.studies.cases import names
 from mitostudy.studies.tables import Study, StudyCase
+
+_NAME_IN_A_BUNDLE = re.compile(r"case-([0-9]{4,9})")
 
 
 def in_studies_of(person: Person) -> Select[StudyCase]:
@@ -68,6 +72,13 @@ def patients_of(db: Session, cases: Sequence[Case], *label_sets: library.Labels)
         for case in sorted(cases, key=lambda case: case.id)
     }
     return patients_by_slide(entered, {key: key.partition("-")[0] for key in entered}, *label_sets)
+
+
+def with_bundled_cases(db: Session, person: Person, known: Sequence[SeenCase]) -> list[SeenCase]:
+    """A model that was trained elsewhere on a dataset bundle knows this server's cases by their ids."""
+    ids = {int(match[1]) for case in known if (match := _NAME_IN_A_BUNDLE.fullmatch(case.name))}
+    bundled = [case for case in db.scalars(visible_cases(person)) if case.id in ids] if ids else []
+    return [*known, *(SeenCase(key, None) for key in seen.keys_of(db, bundled).values())]
 
 
 def case_xy_of(points: Sequence[CasePoint]) -> Floats:

@@ -84,7 +84,8 @@ def split_of(db: Session, person: Person, record: Record) -> list[SplitCase]:
     cases = {key: case for key, case in seen.cases_by_key(db, parts).items() if case.id in visible}
     reasons = dict[int, Reason]()
     for held_out, known in ((record.split.validation, record.learnt_from), (record.split.test, record.seen)):
-        reasons |= seen.seen_among(db, known, [cases[key] for key in held_out if key in cases], person.id)
+        here = [cases[key] for key in held_out if key in cases]
+        reasons |= seen.seen_among(db, material.with_bundled_cases(db, person, known), here, person.id)
     return [
         SplitCase(case_id=case.id, name=case.name, part=parts[key], seen=reasons.get(case.id))
         for key, case in cases.items()

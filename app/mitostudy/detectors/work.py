@@ -27,7 +27,7 @@ from mitostudy.labelsets import labelsets
 from mitostudy.labelsets.labelsets import CasePoint
 from mitostudy.labelsets.tables import LabelSet
 from mitostudy.results.computing import subject_of
-from mitostudy.results.freezing import CONSENSUS_LABEL
+from mitostudy.results.references import CONSENSUS_LABEL
 from mitostudy.slides import store
 from mitostudy.slides.tables import Case
 
