@@ -94,6 +94,7 @@ def test_each_tool_gets_its_own_origin():
 @pytest.mark.parametrize("format", sorted(set(formats.WRITABLE) - {"xlsx"}))
 def test_batches_give_the_same_file_and_are_taken_one_at_a_time(format):
     whole, taken = study(0), []
+    whole = replace(whole, points=whole.points.take(np.argsort(whole.points.read)))
 
     def batches():
         for start in (0, 25, 25, 50):
@@ -104,6 +105,18 @@ def test_batches_give_the_same_file_and_are_taken_one_at_a_time(format):
     first = next(pieces)
     assert taken == [] or format == "imrmc"
     assert first + b"".join(pieces) == written(whole, format)
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
+def test_a_phase_without_a_mark_keeps_its_place_for_the_analysis(format, tmp_path):
+    phases = ["plain", "overlay", "again", "aided", "last"]
+    reads = [Read(0, rater, phase) for phase in phases for rater in "AB"]
+    points = Points(np.array([3, 6]), np.ones((2, 2)), np.array([0, 0]))
+    table = Annotations(Plane.CASE, [Image("a", Geometry((0.25, 0.25)))], reads, [Label("figure")])
+    for content in (written(replace(table, points=points), format), written(table, format, batches=[points])):
+        (tmp_path / "marks").write_bytes(content)
+        marks = read_marks(tmp_path / "marks")
+        assert (list(marks.phases), marks.finished.sum(), marks.phase.tolist()) == (phases, 10, [1, 3])
 
 
 def test_further_columns_survive_and_never_take_the_heading_of_another(read):

@@ -103,7 +103,7 @@ def write(
     """The file, piece by piece. It says which plane it is in: `plane`, or else the format's, or else the table's.
 
     To write in flat memory, give the images, reads and labels in `annotations` (with `Points.none(...)`, naming the
-    further columns if there are any) and the points as `batches` of some 10,000, in any order and in
+    further columns if there are any) and the points as `batches` of some 10,000, phase by phase and in
     `annotations.plane`. They are read once, lazily. Reads that got no point are written as reads with no marks.
 
     An unknown format or an impossible change of plane raises at the call, before the first piece.

@@ -139,7 +139,9 @@ class Layout:
             *(heading for headings in places.values() for heading in headings),
             *(self._free(heading, "case") for heading in of_images),
         ]
-        self._seen = np.zeros(len(reads), bool)
+        phases = {phase: place for place, phase in enumerate(annotations.phases)}
+        self._phase = np.array([phases[read.phase] for read in reads], np.intp)
+        self._has_row = np.bincount(points.read, minlength=len(reads)) > 0
 
     def _free(self, heading: str, owner: str) -> str:
         """A heading that no reader takes for another column."""
@@ -149,14 +151,32 @@ class Layout:
         return heading
 
     def of_points(self, batch: Points) -> list[Sequence[Cell]]:
-        """The batch's further columns. Its reads no longer count as without marks."""
-        self._seen[batch.read] = True
+        """The batch's further columns."""
         score = [None] * len(batch) if batch.score is None else batch.score.tolist()
         return [*[score] * self._scored, *(batch.columns[heading] for heading in self._point_columns)]
 
-    def rows_without_marks(self) -> Iterator[list[Cell]]:
-        for read in np.flatnonzero(~self._seen).tolist():
-            yield [*self.before[read], *[None] * (4 + self.point_width), *self.after[read]]
+    def _without_marks(self, is_due: NDArray[np.bool_] | bool) -> list[list[Cell]]:
+        reads = np.flatnonzero(is_due & ~self._has_row)
+        self._has_row[reads] = True
+        return [[*self.before[read], *[None] * (4 + self.point_width), *self.after[read]] for read in reads.tolist()]
+
+    def parts(self, batches: Iterable[Points]) -> Iterator[Points | list[list[Cell]]]:
+        """The marks, and the rows of the reads without any.
+
+        Those come last, unless their whole phase would be passed over: the rows are all that shows the phases' order.
+        """
+        reached = -1
+        for batch in batches:
+            self._has_row[batch.read] = True
+            latest, start = np.maximum.accumulate(np.r_[reached, self._phase[batch.read]]), 0
+            for leap in np.flatnonzero(np.diff(latest) > 1).tolist():
+                if leap > start:
+                    yield batch.take(slice(start, leap))
+                yield self._without_marks((self._phase > latest[leap]) & (self._phase < latest[leap + 1]))
+                start = leap
+            yield batch.take(slice(start, None)) if start else batch
+            reached = latest[-1]
+        yield self._without_marks(is_due=True)
 
 
 def write(annotations: Annotations, plane: Plane, batches: Iterable[Points]) -> Iterator[bytes]:
@@ -165,7 +185,10 @@ def write(annotations: Annotations, plane: Plane, batches: Iterable[Points]) -> 
     labels = [b"," + line + b"," for line in _lines(layout.labels)]
     after = [line + b"\r\n" for line in _lines(layout.after)]
     yield from csv_chunks(layout.header, ())
-    for batch in batches:
+    for batch in layout.parts(batches):
+        if not isinstance(batch, Points):
+            yield b"".join(line + b"\r\n" for line in _lines(batch))
+            continue
         further = layout.of_points(batch)
         yield joined(
             picked(before, batch.read),
@@ -176,8 +199,6 @@ def write(annotations: Annotations, plane: Plane, batches: Iterable[Points]) -> 
             *((_lines(list(zip(*further, strict=True))), b",") if further else ()),
             picked(after, batch.read),
         )
-    if empty := _lines(list(layout.rows_without_marks())):
-        yield b"\r\n".join(empty) + b"\r\n"
 
 
 def _lines(rows: Sequence[Sequence[Any]]) -> list[bytes]:

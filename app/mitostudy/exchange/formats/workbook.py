@@ -17,13 +17,15 @@ def write(annotations: Annotations, plane: Plane, batches: Iterable[Points]) -> 
     layout = Layout(annotations, plane)
 
     def rows() -> Iterator[list[Cell]]:
-        for batch in batches:
+        for batch in layout.parts(batches):
+            if not isinstance(batch, Points):
+                yield from batch
+                continue
             cells = zip(
                 batch.read.tolist(), batch.xy.tolist(), batch.label.tolist(), *layout.of_points(batch), strict=True
             )
             for place, xy, label, *further in cells:
                 yield [*layout.before[place], *xy, *layout.labels[label], *further, *layout.after[place]]
-        yield from layout.rows_without_marks()
 
     with tempfile.TemporaryFile() as file:
         write_xlsx(file, {"marks": (layout.header, ([None if c == "" else c for c in row] for row in rows()))})
