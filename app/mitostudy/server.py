@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 
 from mitostudy.accounts import routes as accounts
 from mitostudy.accounts.gate import page_router
-from mitostudy.core import error_responses
+from mitostudy.core import error_responses, openapi
 from mitostudy.core.assets import STATIC
 from mitostudy.core.headers import SecurityHeaders
 from mitostudy.core.pages import render
@@ -40,13 +40,12 @@ def create_routes() -> FastAPI:
     app = FastAPI(
         title="Mitostudy",
         version=version("mitostudy"),
-        description="Make a token on your account page, and send it as `Authorization: Bearer TOKEN`.",
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,
         max_body_size=LARGEST_BODY,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     error_responses.install(app)
+    openapi.install(app)
     for feature in (reading, studies, slides, results, labelsets, detectors, exports, imports, operations, accounts):
         for router in feature.ROUTERS:
             app.include_router(router)
