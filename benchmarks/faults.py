@@ -2,7 +2,7 @@
 
 An organiser keeps the workers busy with uploads, cuts, deletions and analyses. The run passes if every acknowledged
 change is stored once, every job has finished, and a backup taken meanwhile restores to the same exports on the other
-database. It then does the same on SQLite. There is no peer and no timing. Each database takes about ten minutes.
+database. It then does the same on SQLite. There is no peer and no timing.
 
     python benchmarks/faults.py [postgresql] [sqlite] [--seed N] [--kills N] [--keep FOLDER]
 
