@@ -3,6 +3,8 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from sqlalchemy import func, select, text, update
@@ -173,3 +175,14 @@ def test_jobs_that_have_lost_workers_take_turns_so_that_only_the_killer_is_blame
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda job: runner._supervise(job.id, job.workflow_id), suspects))
     assert (seen, states()) == ([1, 1], ["done", "done"])
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+def test_a_job_that_hangs_is_given_up(site, monkeypatch):
+    hanging = SimpleNamespace(exitcode=None, start=Mock(), join=Mock(), kill=Mock())
+    monkeypatch.setattr(job_runner._children, "Process", lambda **_: hanging)
+    monkeypatch.setitem(job_runner.MOST_HOURS, "cpu", 0)
+    job = enqueue("wait_for_leave", 1)
+    job_runner.JobRunner(odd_jobs.KINDS)._supervise(job.id, job.workflow_id)
+    assert (hanging.kill.called, states()) == (True, ["failed"])
+    assert notes("failed") == ["1 This had not ended after 0 hours, so it was given up."]

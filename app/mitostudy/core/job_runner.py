@@ -1,6 +1,7 @@
 """A worker's side of the job engine: it takes jobs from DBOS's queues and runs each in a child process."""
 
 import logging
+import math
 import multiprocessing
 import os
 import secrets
@@ -31,6 +32,8 @@ SUSPECT_AFTER = 2
 MOST_LOSSES = 5
 # Interruptions that are nobody's fault do not count as losses. This bounds them all the same.
 MOST_ATTEMPTS = 100
+# A decoder that hangs would hold its place on the worker for ever. A training may rightly take days.
+MOST_HOURS = {"cpu": 6.0, "gpu": math.inf}
 
 log = logging.getLogger(__name__)
 _children = multiprocessing.get_context("forkserver")
@@ -208,11 +211,15 @@ class JobRunner:
     def _run_in_child(self, kind: JobKind, job: Job) -> None:
         child = _children.Process(target=_in_child, args=(kind, job))
         child.start()
+        hours, began = MOST_HOURS[job.queue], time.monotonic()
         while child.exitcode is None:
             child.join(1)
-            if child.exitcode is None and not _is_wanted(job):
+            is_overdue = time.monotonic() - began > hours * 3600
+            if child.exitcode is None and (is_overdue or not _is_wanted(job)):
                 child.kill()
                 child.join()
+                if is_overdue:
+                    jobs.fail(kind, job, f"This had not ended after {hours:g} hours, so it was given up.")
                 return
         # A signal to all our processes is no fault of the job's: give the worker time to hear it too.
         if child.exitcode not in (0, os.EX_TEMPFAIL) and not self._stopping.wait(1):
