@@ -1,5 +1,6 @@
 """Each test that asks for `site` gets a data folder, a migrated database and a clock of its own."""
 
+import gc
 import os
 import shutil
 
@@ -12,6 +13,8 @@ from support.postgres import throwaway_postgres
 
 # Tests run side by side, and threads that spin while they wait would take the other's core.
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
+# With torch and the server imported, Python's own thresholds look for garbage among millions of objects too often.
+gc.set_threshold(50_000, 20, 20)
 
 
 def _migrate(data, database_url):

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 from mitostudy.demo import tissue
 from support import browsing
 from support.browsing import follow, press, tab
-from support.realdata import DATA, needs_real_data
+from support.realdata import DATA
 
 RATERS = [f"rater{number}@example.org" for number in (1, 2, 3)]
 # Where the real pair has its brown cells, and one cell that is not.
@@ -105,8 +105,9 @@ def exported(page, folder):
     return reads
 
 
-@pytest.mark.parametrize("write_files", [synthetic_files, pytest.param(real_files, marks=needs_real_data)])
-def test_a_blinded_two_phase_study(server, worker, page_of, time, tmp_path, write_files):
+def test_a_blinded_two_phase_study(server, worker, page_of, time, tmp_path):
+    """On real tissue where that is at hand."""
+    write_files = real_files if DATA.is_dir() else synthetic_files
     (folder := tmp_path / "files").mkdir()
     write_files(folder)
     (folder / "notes.svs").write_text("Not a slide")

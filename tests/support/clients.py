@@ -1,8 +1,11 @@
 """People, and clients that act as their browsers do."""
 
+import atexit
 import re
+from contextlib import ExitStack
 from functools import cache
 
+from anyio.from_thread import start_blocking_portal
 from fastapi.testclient import TestClient
 
 from mitostudy import server, worker
@@ -18,6 +21,15 @@ PASSWORD = "a long enough password"
 @cache
 def _app():
     return server.create_app()
+
+
+@cache
+def _event_loop():
+    """One for all clients, which would each start their own for every request."""
+    stack = ExitStack()
+    portal = stack.enter_context(start_blocking_portal())
+    atexit.register(stack.close)
+    return portal
 
 
 def make_person(email, *, organiser=False, admin=False, password=False):
@@ -39,7 +51,7 @@ class Client(TestClient):
 
     def __init__(self, person=None):
         super().__init__(_app(), base_url="http://localhost:8000", follow_redirects=False)
-        self.person = person
+        self.person, self.portal = person, _event_loop()
         if person:
             self.sign_in()
 

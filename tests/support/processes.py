@@ -9,6 +9,8 @@ from pathlib import Path
 
 import httpx2
 
+from support.forks import Fork
+
 
 def free_port():
     with socket.socket() as probe:
@@ -26,15 +28,18 @@ def wait_until(condition, seconds=60):
 
 
 class Command:
-    """A `mitostudy` command that runs until it is killed, with this process's settings."""
+    """A `mitostudy` command that runs until it is killed, with this process's settings. A module is started afresh."""
 
-    def __init__(self, log, *arguments, module="support.launch"):
+    def __init__(self, log, *arguments, module=None):
         self.log = Path(log)
         self.module = module
         self.arguments = arguments
         self.process = None
 
     def start(self):
+        if not self.module:
+            self.process = Fork(self.log, self.arguments)
+            return self
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
         with self.log.open("a") as log:
             command = [sys.executable, "-m", self.module, *self.arguments]

@@ -55,9 +55,10 @@ def ask(client, route, expect, parameters):
     method, path = route.split()
     path = re.sub(r":\w+}", "}", path).format(**parameters | expect.parameters)
     response = client.request(method, path, **expect.request)
-    client.cookies.clear()
-    if client.person:
-        client.sign_in()
+    if not client.person or "set-cookie" in response.headers or (method != "GET" and response.status_code < 400):
+        client.cookies.clear()
+        if client.person:
+            client.sign_in()
     return response
 
 
