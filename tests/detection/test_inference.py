@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 from functools import cache
 
@@ -158,3 +159,10 @@ def test_a_device_that_is_not_there_is_refused():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 def test_a_gpu_finds_what_the_cpu_finds():
     assert_same(counted(Detector(trained(), "cuda")), untiled(), pixels=0.5, score=0.01)
+
+
+def test_a_model_that_gives_no_numbers_is_an_error_and_not_a_case_without_figures():
+    network = copy.deepcopy(trained().network)
+    network.backbone.resnets[0].bn1.running_var.fill_(-1)
+    with pytest.raises(InputError, match="not numbers"):
+        Detector(replace(trained(), network=network), "cpu").detect(CASE)

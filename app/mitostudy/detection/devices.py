@@ -33,5 +33,6 @@ def fast_precision(device: torch.device, *, training: bool) -> torch.autocast:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """On the CPU, torch raises a plain RuntimeError."""
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "DefaultCPUAllocator" in str(error)
+    """The CPU's allocator, CUDA itself, cuBLAS and cuDNN raise a plain RuntimeError."""
+    signs = ("DefaultCPUAllocator", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(sign in str(error) for sign in signs)

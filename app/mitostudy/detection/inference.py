@@ -1,7 +1,7 @@
 """Finding the mitotic figures of a whole case, tile by tile."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import pairwise
 
@@ -9,13 +9,12 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from mitostudy.detection.cases import Case, Detections, Labels
+from mitostudy.detection.cases import Case, Detections
 from mitostudy.detection.devices import choose_device, fast_precision, is_out_of_memory
 from mitostudy.detection.frozen import frozen
 from mitostudy.detection.model import Model
 from mitostudy.detection.networks import STRIDE, Network
 from mitostudy.detection.pixels import check_cases, is_glass, resample, stacked, stains_of
-from mitostudy.detection.scoring import Curve, precision_recall
 from mitostudy.detection.settings import GRID, MIN_SCORE, RADIUS_UM, Architecture
 from mitostudy.errors import InputError
 from mitostudy.imaging.arrays import Floats, Pixels
@@ -43,9 +42,6 @@ class Detector:
     def detect(self, case: Case, min_score: float = MIN_SCORE, progress: Progress | None = None) -> Detections:
         """Pass `record.threshold` for the detections that count. No score under `MIN_SCORE` is given."""
         return self._search.run(case, progress, max(min_score, MIN_SCORE))[0]
-
-    def evaluate(self, cases: Iterable[Case], labels: Labels) -> Curve:
-        return precision_recall((self.detect(case), labels[case.name], case.mpp) for case in cases)
 
 
 class Search:
@@ -120,6 +116,8 @@ class Search:
             likely = chances >= min_score**2
             places = places.masked_scatter(places, likely)
             sides, centreness = network.boxes_at(places, merged, p3_layers)
+        if not (scouted.isfinite().all() & logits.isfinite().all() & sides.isfinite().all()):
+            raise InputError("The model gives values that are not numbers. Its file is damaged, or it has diverged.")
         scores = (chances[likely] * centreness.sigmoid()).sqrt()
         window_xy = (places.nonzero()[:, [2, 1]] + (sides[:, 2:] - sides[:, :2]) / 2) * STRIDE
         candidates = torch.column_stack([window_xy, scores, scouted[places]])[scores >= min_score]
