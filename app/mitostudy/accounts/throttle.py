@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import case, delete, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.credentials import hashed
 from mitostudy.accounts.tables import Attempts
 from mitostudy.core import clock
+from mitostudy.core.database import upsert
 from mitostudy.core.errors import Refusal
 from mitostudy.core.pages import counted
 
@@ -70,12 +70,11 @@ def for_mail_to(email: str) -> list[Limit]:
 def spend(db: Session, limits: Sequence[Limit]) -> None:
     """Count one attempt against each, or refuse. The caller rolls a refusal back, so that it costs nothing."""
     now = clock.now()
-    insert = sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert
     has_ended = Attempts.ends_at <= now
     # In one order, so that two requests cannot wait for each other.
     for limit in sorted(limits, key=lambda limit: limit.key):
         ends_at = now + limit.period
-        first = insert(Attempts).values(key=limit.key, number=1, ends_at=ends_at)
+        first = upsert(db, Attempts).values(key=limit.key, number=1, ends_at=ends_at)
         further = {
             "number": case((has_ended, 1), else_=Attempts.number + 1),
             "ends_at": case((has_ended, first.excluded.ends_at), else_=Attempts.ends_at),

@@ -1,6 +1,5 @@
 """Backup and restore."""
 
-import os
 import signal
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mitostudy.cli.serving import Data
+from mitostudy.cli.serving import Data, use_data
 
 if TYPE_CHECKING:
     from mitostudy.operations.archive import Manifest
@@ -17,8 +16,7 @@ commands = typer.Typer()
 
 
 def _begin(data: Path | None) -> None:
-    if data:
-        os.environ["MITOSTUDY_DATA"] = str(data.resolve())
+    use_data(data)
     # As Ctrl-C does, so that what is half written goes again.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

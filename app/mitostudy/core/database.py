@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sqlalchemy import JSON, Connection, DateTime, Dialect, Double, Engine, Enum, MetaData, Text, create_engine, event
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import DeclarativeBase, Session
 from sqlalchemy.types import TypeDecorator
 
@@ -69,20 +70,20 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 def _sqlite_engine(url: str) -> Engine:
     arguments = {"timeout": 60, "isolation_level": None}
-    sqlite = create_engine(url, connect_args=arguments, pool_size=10, max_overflow=-1, hide_parameters=True)
+    made = create_engine(url, connect_args=arguments, pool_size=10, max_overflow=-1, hide_parameters=True)
 
-    @event.listens_for(sqlite, "connect")
+    @event.listens_for(made, "connect")
     def configure(connection: Any, _: Any) -> None:
         # Of two processes that switch a new file to WAL at once, one fails without waiting.
         with _alone_in(Path(url.removeprefix("sqlite:///")).parent):
             connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
 
-    @event.listens_for(sqlite, "begin")
+    @event.listens_for(made, "begin")
     def begin(connection: Connection) -> None:
         # SQLite has no row locks. A writer takes the one write lock before it reads, which has the same effect.
         connection.exec_driver_sql("BEGIN" if connection.get_execution_options().get("reads") else "BEGIN IMMEDIATE")
 
-    return sqlite
+    return made
 
 
 def engine() -> Engine:
@@ -112,6 +113,11 @@ def session(*, writes: bool) -> Session:
 def transaction(*, writes: bool = True) -> Iterator[Session]:
     with session(writes=writes) as db, db.begin():
         yield db
+
+
+def upsert(db: Session, table: type[Table]) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can be told what to do on a conflict."""
+    return (sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert)(table)
 
 
 def lock(db: Session, row: Table) -> None:

@@ -15,12 +15,11 @@ from email.utils import format_datetime
 from urllib.parse import unquote
 
 from sqlalchemy import UniqueConstraint, func, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from mitostudy.core import clock
-from mitostudy.core.database import Table, transaction
+from mitostudy.core.database import Table, transaction, upsert
 from mitostudy.core.settings import settings
 
 MOST_ATTEMPTS = 10
@@ -61,9 +60,8 @@ def is_set_up() -> bool:
 
 def queue(db: Session, kind: str, subject_id: int, occasion: str) -> None:
     """Have a mail sent, once for this kind, subject and occasion however often it is asked for."""
-    insert = sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert
     row = {"kind": kind, "subject_id": subject_id, "occasion": occasion, "due_at": clock.now()}
-    db.execute(insert(Mail).values(row).on_conflict_do_nothing())
+    db.execute(upsert(db, Mail).values(row).on_conflict_do_nothing())
 
 
 def failures(db: Session, subject_ids: Collection[int], *, other_than: str) -> dict[int, str]:

@@ -6,11 +6,10 @@ import time
 from bisect import bisect_left
 
 from sqlalchemy import BigInteger
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Mapped, mapped_column
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mitostudy.core.database import Table, transaction
+from mitostudy.core.database import Table, transaction, upsert
 from mitostudy.core.settings import settings
 
 # The upper bounds of the histogram's buckets, in seconds. One more bucket holds the rest.
@@ -54,7 +53,7 @@ def save() -> None:
         return
     try:
         with transaction() as db:
-            insert = (sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert)(RequestCount)
+            insert = upsert(db, RequestCount)
             sums = {name: getattr(RequestCount, name) + insert.excluded[name] for name in ("requests", "seconds")}
             db.execute(
                 insert.values([(*key, *added) for key, added in counts]).on_conflict_do_update(
