@@ -27,6 +27,7 @@ x-mitostudy: &mitostudy
     MITOSTUDY_WEIGHTS_FOLDER: ${MITOSTUDY_WEIGHTS_FOLDER:+/weights}
     MITOSTUDY_DATABASE_URL: ${MITOSTUDY_DATABASE_URL:-postgresql://mitostudy@db/mitostudy}
     PGPASSFILE: /secrets/pgpass
+    SSL_CERT_FILE: ${TRUSTED_AUTHORITIES:+/authorities}
     MITOSTUDY_PUBLIC_URL: ${MITOSTUDY_PUBLIC_URL:-http://localhost:${WEB_PORT:-8000}}
     MITOSTUDY_LOG_FORMAT: ${MITOSTUDY_LOG_FORMAT:-json}
     # Caddy, and a proxy on the host, reach the web server from within this network.
@@ -36,6 +37,7 @@ x-mitostudy: &mitostudy
     - secrets:/secrets:ro
     - ${MITOSTUDY_IMPORT_FOLDER:-no-import}:/import:ro
     - ${MITOSTUDY_WEIGHTS_FOLDER:-no-weights}:/weights:ro
+    - ${TRUSTED_AUTHORITIES:-no-authorities}:/authorities:ro
 
 x-worker: &worker
   <<: *mitostudy
@@ -57,7 +59,7 @@ services:
 
   db:
     <<: *service
-    image: postgres:17
+    image: postgres:17-trixie # another Debian might sort text otherwise, and so spoil the indexes
     command:
       - postgres
       - --log_error_verbosity=terse # an error's details would quote the row
@@ -70,13 +72,13 @@ services:
       password:
         condition: service_completed_successfully
     environment:
-      POSTGRES_USER: mitostudy
-      POSTGRES_DB: mitostudy
       POSTGRES_PASSWORD_FILE: /secrets/password
       POSTGRES_INITDB_ARGS: --data-checksums
     volumes:
       - database:/var/lib/postgresql/data
       - secrets:/secrets:ro
+    configs:
+      - {source: first-start, target: /docker-entrypoint-initdb.d/mitostudy.sql}
     healthcheck:
       # Over TCP, because the server that runs during the first set-up listens on its socket alone.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=mitostudy]
@@ -136,6 +138,15 @@ services:
       interval: 15s
       start_period: 30s
 
+configs:
+  # Mitostudy owns its database and is no superuser. The superuser is left with the container's own socket.
+  first-start:
+    content: |
+      \set password `printenv POSTGRES_PASSWORD`
+      CREATE ROLE mitostudy LOGIN PASSWORD :'password';
+      CREATE DATABASE mitostudy OWNER mitostudy;
+      ALTER ROLE CURRENT_USER PASSWORD NULL;
+
 networks:
   default:
     ipam:
@@ -147,7 +158,8 @@ volumes:
   database:
   secrets:
   caddy: # its certificates
-  # These stay empty, and stand in for the folders that are not given.
+  # These stay empty, and stand in for the host's paths that are not given.
   no-import:
   no-weights:
+  no-authorities:
   no-certificate:

@@ -45,6 +45,22 @@ jobs:
           docker compose exec -T web python -c "import cv2, openslide"
           docker compose exec -T worker python -c "import cv2, openslide, torch, torchvision"
 
+      - name: The database's user is no superuser
+        run: |
+          query="SELECT rolsuper FROM pg_roles WHERE rolname = 'mitostudy'"
+          test "$(docker compose exec -T db psql --username postgres --no-align --tuples-only --command "$query")" = f
+
+      - name: A backup brings the site back after its volumes are gone
+        run: |
+          docker compose exec -T web mitostudy invite it@example.org --admin > /dev/null
+          token=$(docker compose exec -T web mitostudy token it@example.org)
+          sudo install -d -o 10001 -m 700 /srv/backups
+          docker compose run -T --rm --volume /srv/backups:/backups web mitostudy backup /backups/study.zip
+          docker compose down --volumes
+          docker compose run -T --rm --volume /srv/backups:/backups web mitostudy restore /backups/study.zip
+          docker compose up --detach --wait --wait-timeout 300
+          curl --fail --silent --show-error --oauth2-bearer "$token" http://localhost:8000/api/v1/me
+
       - name: Two of each behind HTTPS, on the same volumes
         run: |
           docker compose down

@@ -17,13 +17,14 @@ from mitostudy.core.settings import Settings
 from slides.helpers import begin, send, speck
 from support.clients import PASSWORD
 from support.outage import away
+from support.postgres import server_binaries
 from support.processes import free_port, wait_until
 
 ROOT = Path(__file__).parents[2]
 INNERMOST = re.compile(r"(?<!\$)\$\{(\w+)(?::([-+])([^{}]*))?\}")
 
 
-def services(dot_env):
+def composed(dot_env):
     def value(match):
         given = dot_env.get(match[1], "")
         return {None: given, "-": given or match[3], "+": given and match[3]}[match[2]]
@@ -31,7 +32,11 @@ def services(dot_env):
     text = (ROOT / "docker-compose.yml").read_text()
     while INNERMOST.search(text):
         text = INNERMOST.sub(value, text)
-    return yaml.safe_load(text)["services"]
+    return yaml.safe_load(text)
+
+
+def services(dot_env):
+    return composed(dot_env)["services"]
 
 
 class Container:
@@ -81,6 +86,21 @@ def test_every_setting_can_come_from_dot_env_and_is_in_the_docs():
             assert mounted.get(value, value) == f"/given/{name}"
 
 
+def set_up_database(postgres, password):
+    """As PostgreSQL's image does at its first start, with a superuser that the other tests do not need."""
+    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE image SUPERUSER LOGIN PASSWORD '{password}'")
+    superuser = f"postgresql://image:{password}@127.0.0.1:{postgres.port}/postgres"
+    subprocess.run(
+        [server_binaries() / "psql", "--quiet", "--no-psqlrc", "--variable=ON_ERROR_STOP=1", superuser],
+        input=composed({})["configs"]["first-start"]["content"].encode(),
+        env=os.environ | {"POSTGRES_PASSWORD": password},
+        check=True,
+    )
+    with pytest.raises(psycopg.OperationalError, match="password"):
+        psycopg.connect(superuser)
+
+
 @pytest.fixture
 def start(postgres, tmp_path):
     dot_env = {
@@ -98,17 +118,13 @@ def start(postgres, tmp_path):
         return started[-1]
 
     assert start_one("password").process.wait() == 0
-    database = services(dot_env)["db"]["environment"]
-    user, name = database["POSTGRES_USER"], database["POSTGRES_DB"]
-    password = Path(started[0].here(database["POSTGRES_PASSWORD_FILE"])).read_text().strip()
-    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
-        connection.execute(f"CREATE ROLE {user} LOGIN PASSWORD '{password}'")
-        connection.execute(f"CREATE DATABASE {name} OWNER {user}")
+    password_file = services(dot_env)["db"]["environment"]["POSTGRES_PASSWORD_FILE"]
+    set_up_database(postgres, Path(started[0].here(password_file)).read_text().strip())
     yield start_one
     for container in started:
         container.process.kill()
         container.process.wait()
-    postgres.drop_database(name)
+    postgres.drop_database("mitostudy")
 
 
 def test_two_web_servers_and_two_workers_start_together_on_an_empty_database_and_act_as_one(start, postgres, tmp_path):
@@ -123,7 +139,8 @@ def test_two_web_servers_and_two_workers_start_together_on_an_empty_database_and
     ]
 
     links = [re.search(r"https://study.example.org(/enter/\w+)", web.log.read_text())[1] for web in webs]
-    [(link, page)] = [(link, page) for link in links if (page := one.get(link)).is_success]
+    assert two.get(links[1]).is_success
+    link, page = links[0], one.get(links[0])
     form = {"email": "it@example.org", "name": "IT", "password": PASSWORD}
     form["csrf"] = re.search(r'name="csrf" value="(\w+)"', page.text)[1]
     cookie = two.post(link, data=form, headers={"Cookie": page.headers["set-cookie"].split(";")[0]}).headers[
