@@ -36,7 +36,7 @@ def test_a_label_set_keeps_its_points_and_its_cases_without_any(organiser, tmp_p
     assert [(point["x"], point["y"], point["label"], point["score"]) for point in pages] == POINTS
     assert organiser.ok("GET", f"{url}/points?case_id={empty.id}")["items"] == []
 
-    (tmp_path / "points.csv").write_bytes(organiser.get(f"{url}/points.csv").content)
+    (tmp_path / "points.csv").write_bytes(organiser.get(f"{url}/annotations?format=csv").content)
     read_back = {case: points.tolist() for case, points in read_label_set(tmp_path / "points.csv").points.items()}
     assert read_back == {"Full": [[10.5, 20], [300, 40]], "Empty": []}
     assert "0 points in this case" in organiser.html(f"/label-sets/{label_set.id}/cases/{empty.id}")

@@ -40,7 +40,8 @@ def figures(result):
 def test_the_workers_figures_are_those_of_analyze_on_the_export(organiser, time, analyze_export, tmp_path):
     study = both_phases(organiser, time, margin=True)
     label_set = frozen(study, "reference", phase=PHH3)
-    (tmp_path / "reference.csv").write_bytes(organiser.get(f"/api/v1/label-sets/{label_set['id']}/points.csv").content)
+    reference = organiser.get(f"/api/v1/label-sets/{label_set['id']}/annotations?format=csv")
+    (tmp_path / "reference.csv").write_bytes(reference.content)
 
     def without_case_groups(result):
         """With two cases, `analyze` takes even their ids for groups."""

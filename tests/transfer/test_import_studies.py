@@ -1,5 +1,7 @@
 """Outside studies, and what holds for every import: all or nothing, and nothing twice."""
 
+import io
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -17,6 +19,7 @@ from mitostudy.slides.tables import Case
 from mitostudy.studies.tables import Study
 from mitostudy.transfer.imports import outside_study
 from support.clients import Client, make_person, run_jobs
+from transfer.exporting import rows_of
 from transfer.importing import Draft, exported, slide_with, whole_cases
 
 on_sqlite = pytest.mark.parametrize("database_kind", ["sqlite"])
@@ -73,6 +76,38 @@ def test_a_later_import_adds_a_phase_with_the_same_people_and_never_changes_a_re
     )
     ordinary = organiser.ok("POST", "/api/v1/studies", {"title": "Blinded", "template": "paper"})
     assert "study_id" in Draft(organiser, {"marks.csv": MARKS}, kind="study").choose(study_id=ordinary["id"]).asked
+
+
+@on_sqlite
+def test_an_imported_study_keeps_which_phases_had_phh3_and_its_raters_names(organiser):
+    whole_cases(organiser.person, "A")
+    rows = "phase,rater,case,x,y,label\nPlain,Ann,A,1,1,Mitotic figure\nAided,Ann,A,2,2,H&E only\nAided,R07,A,,,"
+    first = Draft(organiser, {"a.csv": rows}, kind="study")
+    made = first.accept()
+    for choice in ({"phh3": True, "to": "Third"}, {"phh3": True, "to": "Plain"}):
+        later = Draft(organiser, {"b.csv": "rater,case,x,y\nR07,A,3,3"}, kind="study")
+        later.choose(study_id=first.details["study_id"], phases=[{"name": ""} | choice]).accept()
+    phases = organiser.ok("GET", f"{made}/protocol")["phases"]
+    assert [(one["name"], one["phh3"]) for one in phases] == [("Plain", False), ("Aided", True), ("Third", True)]
+    assert set(rows_of(organiser, f"{made}/annotations", "rater", names=True)) == {("Ann (R08)",), ("R07",)}
+
+    unnamed = Draft(organiser, {"b.csv": "rater,case,x,y\nBo,A,3,3"}, kind="study")
+    [phase] = unnamed.choose(phases=[{"name": "", "phh3": True}]).plan["phases"]
+    assert (phase["to"], phase["phh3"]) == ("Phase 1", True)
+    assert 'name="phh3" checked' in organiser.html(unnamed.url)
+
+
+@on_sqlite
+def test_a_zip_loses_no_file_to_a_look_alike_name_and_its_clutter_is_passed_over(organiser):
+    def files_in(*names):
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            for name in names:
+                archive.writestr(name, "x,y\n1,1")
+        return Draft(organiser, {"all.zip": content.getvalue()}).plan["files"]
+
+    files = files_in("a.csv", "sub/Thumbs.db", ".git/HEAD", "__MACOSX/._a.csv")
+    assert [file["name"] for file in files] == ["all.zip/a.csv"]
+    assert "both called “all.zip/a b.csv”" in files_in("a b.csv", "a  b.csv")[0]["error"]
 
 
 @on_sqlite
@@ -187,7 +222,7 @@ def test_our_own_exports_come_back_in_with_no_questions(organiser):
     asked = [f"format={name}&plane={plane}" for name, plane in planes.items()] + ["format=geojson", "format=asap"]
     downloads = [(first, "study", f"{study}/annotations?{query}") for query in asked]
     downloads += [(second, "label_set", f"{label_set}/annotations?{query}") for query in asked]
-    for original, kind, url in [*downloads, (second, "label_set", f"{label_set}/points.csv")]:
+    for original, kind, url in downloads:
         response = organiser.get(url)
         assert response.is_success, (url, response.text)
         name = response.headers["content-disposition"].split('"')[1]

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, event, insert, inspect, select
@@ -12,6 +11,7 @@ from sqlalchemy.orm import Mapper, Session
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import audit
+from mitostudy.core.bulk import insert_rows
 from mitostudy.core.database import lock, transaction
 from mitostudy.core.errors import Conflict, found
 from mitostudy.errors import InputError
@@ -20,8 +20,6 @@ from mitostudy.exchange.tables import csv_chunks
 from mitostudy.labelsets.names import distinct_names
 from mitostudy.labelsets.tables import LabelSet, LabelSetCase, LabelSetState, Origin, Point
 from mitostudy.slides.tables import Case
-
-_BATCH = 20_000
 
 
 class CasePoint(NamedTuple):
@@ -67,14 +65,9 @@ def freeze(db: Session, label_set: LabelSet, points: Mapping[int, Iterable[CaseP
     ordered = {case_id: sorted(points[case_id], key=lambda point: point[:3]) for case_id in sorted(points)}
     cases = [{"label_set_id": label_set.id, "case_id": case, "n_points": len(own)} for case, own in ordered.items()]
     set_id = label_set.id
-    rows = (
-        {"label_set_id": set_id, "case_id": case_id, "x": x, "y": y, "label": label, "score": score}
-        for case_id, own in ordered.items()
-        for x, y, label, score in own
-    )
+    rows = ((set_id, case_id, *point) for case_id, own in ordered.items() for point in own)
     db.execute(insert(LabelSetCase), cases)
-    while batch := list(islice(rows, _BATCH)):
-        db.connection().execute(insert(Point), batch)
+    insert_rows(db.connection(), Point.__tablename__, ("label_set_id", "case_id", *CasePoint._fields), rows)
     label_set.digest = hashlib.sha256(json.dumps(ordered).encode()).hexdigest()
     label_set.n_cases, label_set.n_points = len(ordered), sum(map(len, ordered.values()))
     label_set.state = LabelSetState.FROZEN

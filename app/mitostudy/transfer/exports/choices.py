@@ -32,7 +32,7 @@ class OfReads(OfCases):
 
 
 class OfNamedReads(OfReads):
-    names: bool = Field(False, description="Give each rater who has an account as “Name (R01)”.")
+    names: bool = Field(False, description="Give each rater as “Name (R01)”.")
 
 
 class OfRaters(OfNamedReads):

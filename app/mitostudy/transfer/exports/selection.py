@@ -15,10 +15,14 @@ from mitostudy.slides.tables import Case
 from mitostudy.studies import cases, members
 from mitostudy.studies.tables import Member, Phase, PhaseKind, Study, StudyCase
 from mitostudy.transfer.exports.choices import OfReads, named
+from mitostudy.transfer.imports import outside_study
 
 
 def _rater_name(rater: Member) -> str:
     """The code stays, so that namesakes are two raters."""
+    if rater.study.imported:
+        name = outside_study.name_of(rater)
+        return name if name == rater.code else f"{name} ({rater.code})"
     person = rater.person
     return f"{person.name or person.email} ({rater.code})" if person and not person.erased_at else rater.code
 

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from mitostudy.core.inputs import Id, Input, Name
 from mitostudy.exchange.geometry import Plane
@@ -47,6 +47,7 @@ class PersonChoice(Entry):
 
 class PhaseChoice(Entry):
     to: Name | None = Field(None, description="Phases that are given the same name are merged.")
+    phh3: bool | None = Field(None, description="Of a study: whether its raters saw the PHH3.")
 
 
 class ClassChoice(Entry):
@@ -55,19 +56,10 @@ class ClassChoice(Entry):
 
 
 LISTS = ("files", "images", "people", "phases", "classes")
-_EXAMPLE = {
-    "kind": "label_set",
-    "name": "MIDOG++",
-    "images": [{"name": "001.tiff", "slide_id": 4}, {"name": "002.tiff", "leave_out": True}],
-    "classes": [{"name": "not mitotic figure", "to": "Look-alike", "counts": False}],
-    "unmarked": "missing",
-}
 
 
 class Choices(Input):
     """A change gives only what it changes. An entry of a list replaces the one of its name."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})  # type: ignore[list-item]
 
     kind: Kind | None = None
     name: Name | None = Field(None, description="Of the new label set or study.")

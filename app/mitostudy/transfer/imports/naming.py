@@ -8,12 +8,14 @@ from mitostudy.slides.names import folded
 from mitostudy.studies.templates import TEMPLATES
 from mitostudy.transfer.imports.choices import Choices, Kind, PersonChoice, PhaseChoice
 from mitostudy.transfer.imports.contents import Class, Index
-from mitostudy.transfer.imports.plan import ClassOut, RenamedOut
+from mitostudy.transfer.imports.plan import ClassOut, PhaseOut, RenamedOut
 
 FIGURE = "Mitotic figure"
 FIRST_PHASE = "Phase 1"
 _LONGEST = 200
 _COUNTS = {folded(label.name): label.counts for phase in TEMPLATES["paper"].protocol.phases for label in phase.labels}
+_ASSISTED = next(phase for phase in TEMPLATES["paper"].protocol.phases if phase.phh3)
+_NAMES_WITH_PHH3 = {folded(_ASSISTED.name), *(folded(label.name) for label in _ASSISTED.labels)}
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,15 @@ class Present:
     """Each one's name, by their folded name and by their folded code."""
     phases: Mapping[str, Mapping[str, bool]]
     """Whether each label counts."""
+    with_phh3: set[str]
+    """The phases that were read with it."""
     reads: set[tuple[str, str, int]]
     """The finished ones: phase, rater and case id."""
     case_ids: set[int]
 
 
 def _decided(name: str, choice: PersonChoice | PhaseChoice | None, proposal: str | None, problem: str) -> RenamedOut:
-    if choice:
+    if choice and (choice.to or choice.leave_out):
         return RenamedOut(name=name, to=choice.to or name, leave_out=choice.leave_out)
     if proposal is not None and len(proposal) > _LONGEST:
         proposal, problem = None, "Give it a shorter name."
@@ -63,15 +67,28 @@ def people_of(index: Index, choices: Choices, present: Present | None) -> list[R
     return people
 
 
-def phases_of(index: Index, choices: Choices, present: Present | None) -> list[RenamedOut]:
+def phases_of(index: Index, choices: Choices, present: Present | None) -> list[PhaseOut]:
     chosen, phases = {one.name: one for one in choices.phases}, []
     for phase in index.phases:
         proposal: str | None = phase.name
         if not phase.name and choices.kind is Kind.STUDY:
             proposal = None if present or len(index.phases) > 1 else FIRST_PHASE
-        phases.append(_decided(phase.name, chosen.get(phase.name), proposal, "Name the phase that these marks are of."))
+        decided = _decided(phase.name, chosen.get(phase.name), proposal, "Name the phase that these marks are of.")
+        phases.append(PhaseOut(**dict(decided)))
     _in_one_spelling(phases, _by_folded(present.phases) if present else {})
     return phases
+
+
+def settle_stains(
+    phases: Sequence[PhaseOut], choices: Choices, present: Present | None, classes: Mapping[str, Sequence[ClassOut]]
+) -> None:
+    """Which were read with PHH3: as the study has it, or as chosen, or where the paper's names show it."""
+    stated = {one.name: one.phh3 for one in choices.phases if one.phh3 is not None}
+    known = {phase.to: stated[phase.name] for phase in phases if phase.name in stated and not phase.leave_out}
+    known |= {name: name in present.with_phh3 for name in present.phases} if present else {}
+    for phase in phases:
+        names = map(folded, (phase.to, *(one.to for one in classes.get(phase.to, ()))))
+        phase.phh3 = known.get(phase.to, not _NAMES_WITH_PHH3.isdisjoint(names))
 
 
 def _counts(one: Class, index: Index, choices: Choices, present: Present | None) -> bool | None:

@@ -1,15 +1,14 @@
 """A study that was read with another tool. It is closed from the start, and its raters are names with no account."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Select, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import clock
+from mitostudy.core.bulk import insert_rows
 from mitostudy.core.database import UtcDateTime
 from mitostudy.exchange.marks import natural_order
 from mitostudy.reading import drawing
@@ -29,7 +28,6 @@ COLOURS = ("#00e676", "#00e5ff", "#ffea00", "#ff6d00", "#2979ff", "#ffffff", "#c
 # In place of an address a rater has their name and this. That can be mailed to nobody, and is no account's.
 _NO_ADDRESS = " (imported)"
 _CODE = re.compile(r"R(0[1-9]|[1-9][0-9]{1,5})")
-_BATCH = 20_000
 
 
 def imported_studies(person: Person) -> Select[Study]:
@@ -54,13 +52,14 @@ def present_in(db: Session, study: Study) -> Present:
     return Present(
         raters={folded(one.code): names[one.id] for one in raters} | {folded(name): name for name in names.values()},
         phases={phase.name: {label.name: label.counts for label in phase.labels} for phase in study.phases},
+        with_phh3={phase.name for phase in study.phases if phase.phh3},
         reads={(phases[phase], names[rater], case_id) for phase, rater, case_id in db.execute(finished)},
         case_ids={case.id for case in cases.included(db, study)},
     )
 
 
-def _protocol(study: Study | None, phases: Sequence[str], selection: Selection) -> Protocol:
-    """The study's, with the phases and labels that it lacks."""
+def _protocol(study: Study | None, phases: Mapping[str, bool], selection: Selection) -> Protocol:
+    """The study's, with the phases and labels that it lacks. `phases` says which were read with PHH3."""
     specs = {spec.name: spec for spec in protocol_store.protocol_of(study).phases} if study else {}
     classes = selection.classes_by_phase()
     for phase in filter(classes.__contains__, phases):
@@ -73,7 +72,13 @@ def _protocol(study: Study | None, phases: Sequence[str], selection: Selection) 
             for place, (name, counts) in enumerate(labels.items())
         ]
         specs[phase] = PhaseSpec(
-            name=phase, labels=listed, washout_days=0, guided=False, side_by_side=False, gallery=False
+            name=phase,
+            phh3=phases[phase],
+            labels=listed,
+            washout_days=0,
+            guided=False,
+            side_by_side=False,
+            gallery=False,
         )
     return Protocol(phases=list(specs.values()), consent="")
 
@@ -105,22 +110,14 @@ def _reads(db: Session, phase: Phase, rater: Member) -> dict[int, int]:
 
 def _write_marks(db: Session, study: Study, selection: Selection, read_ids: Mapping[ReadKey, int]) -> None:
     places = {(phase.name, label.name): label.position for phase in study.phases for label in phase.labels}
-
-    def rows() -> Iterator[dict[str, Any]]:
-        for key, marks in selection.marks():
-            for seq, (x, y, label, _) in enumerate(marks, 1):
-                yield {
-                    "read_id": read_ids[key],
-                    "id": str(seq),
-                    "seq": seq,
-                    "x": x,
-                    "y": y,
-                    "label": places[key.phase, label],
-                }
-
-    now, marks = clock.now(), rows()
-    while batch := list(islice(marks, _BATCH)):
-        db.connection().execute(insert(Mark), batch)
+    rows = (
+        (read_id, str(seq), seq, x, y, places[key.phase, label])
+        for key, marks in selection.marks()
+        for read_id in [read_ids[key]]
+        for seq, (x, y, label, _) in enumerate(marks, 1)
+    )
+    insert_rows(db.connection(), Mark.__tablename__, ("read_id", "id", "seq", "x", "y", "label"), rows)
+    now = clock.now()
     # Each mark has the event that adds it, as if it had been made here.
     copied = {"read_id": Mark.read_id, "seq": Mark.seq, "client_id": Mark.id, "mark_id": Mark.id}
     copied |= {"x": Mark.x, "y": Mark.y, "label": Mark.label}
@@ -136,7 +133,7 @@ def _write_marks(db: Session, study: Study, selection: Selection, read_ids: Mapp
     db.execute(update(Read), [{"id": read_ids[key], "seq": seq, "finished_seq": seq} | finished for key, seq in counts])
 
 
-def begin(db: Session, owner: Person, title: str, phases: Sequence[str], selection: Selection) -> Study:
+def begin(db: Session, owner: Person, title: str, phases: Mapping[str, bool], selection: Selection) -> Study:
     study = studies.create(db, owner, title, _protocol(None, phases, selection), NOTICE)
     study.imported, study.state = True, StudyState.CLOSED
     study.launched_at = study.closed_at = clock.now()
@@ -146,7 +143,7 @@ def begin(db: Session, owner: Person, title: str, phases: Sequence[str], selecti
 def add_reads(
     db: Session,
     study: Study,
-    phases: Sequence[str],
+    phases: Mapping[str, bool],
     selection: Selection,
     read_cases: Sequence[Case],
     experience: Mapping[str, str | None],

@@ -16,6 +16,18 @@ from mitostudy.transfer.imports.plan import FileOut, FileQuestion
 from mitostudy.transfer.imports.tables import Import
 
 _MOST_NOTES = 20
+_OF_THE_DESKTOP = {"__macosx", "thumbs.db", "desktop.ini"}
+
+
+def _members(zip_name: str, folder: Path) -> dict[str, Path]:
+    """By name, but for what is hidden or an operating system put there."""
+    members: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*"), key=lambda path: natural_order(str(path))):
+        own = path.relative_to(folder)
+        is_clutter = any(part[0] == "." or part.casefold() in _OF_THE_DESKTOP for part in own.parts)
+        if path.is_file() and not is_clutter and members.setdefault(name := tidy(f"{zip_name}/{own}"), path) != path:
+            raise InputError(f"Two files in the zip are both called “{name}”, but for spaces. Rename one.")
+    return members
 
 
 def _unpacked(row: Import, left_out: set[str], scratch: Path) -> dict[str, Path | InputError]:
@@ -28,11 +40,11 @@ def _unpacked(row: Import, left_out: set[str], scratch: Path) -> dict[str, Path 
             continue
         try:
             extract_zip(row.folder / digest, folder := scratch / str(number), room)
+            members = _members(name, folder)
         except InputError as error:
             files[name] = error
             continue
-        members = {tidy(f"{name}/{path.relative_to(folder)}"): path for path in folder.rglob("[!.]*") if path.is_file()}
-        files |= {member: members[member] for member in sorted(members, key=natural_order)}
+        files |= members
         room -= sum(path.stat().st_size for path in members.values())
         if not members:
             files[name] = InputError("The zip holds no file.")

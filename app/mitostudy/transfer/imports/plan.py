@@ -56,6 +56,10 @@ class PersonOut(RenamedOut):
     code: str | None = Field(None, description="Once a study is imported: what its reports call this rater.")
 
 
+class PhaseOut(RenamedOut):
+    phh3: bool = False
+
+
 class ClassOut(RenamedOut):
     counts: bool | None = None
 
@@ -82,6 +86,6 @@ class Plan(BaseModel):
     files: list[FileOut]
     images: list[ImageOut]
     people: list[PersonOut]
-    phases: list[RenamedOut]
+    phases: list[PhaseOut]
     classes: list[ClassOut]
     cases: list[CaseOut]

@@ -28,6 +28,7 @@ from mitostudy.transfer.imports.plan import (
     FileQuestion,
     Mapped,
     PersonOut,
+    PhaseOut,
     Plan,
     Question,
     RenamedOut,
@@ -70,7 +71,7 @@ class Draft:
     present: naming.Present | None
     placing: Placing
     people: list[RenamedOut]
-    phases: list[RenamedOut]
+    phases: list[PhaseOut]
     selection: Selection
 
     @classmethod
@@ -83,6 +84,7 @@ class Draft:
         people, phases = naming.people_of(index, choices, present), naming.phases_of(index, choices, present)
         names = (phases, people, naming.classes_of(index, choices, present))
         selection = Selection(contents, choices, placing, names, present)
+        naming.settle_stains(phases, choices, present, selection.classes_by_phase())
         return cls(db, owner, row, choices, contents, library, study, present, placing, people, phases, selection)
 
     @property

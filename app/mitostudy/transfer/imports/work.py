@@ -64,7 +64,7 @@ def _make_label_set(draft: Draft, account: str) -> LabelSet:
 
 
 def _make_reads(draft: Draft, plan: Plan) -> Study:
-    db, phases = draft.db, list(dict.fromkeys(phase.to for phase in draft.phases))
+    db, phases = draft.db, {phase.to: phase.phh3 for phase in draft.phases}
     study = draft.study or outside_study.begin(db, draft.owner, draft.name, phases, draft.selection)
     if draft.has_shared_positions:
         study.notice = outside_study.SHARED_NOTICE
