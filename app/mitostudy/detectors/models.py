@@ -1,6 +1,5 @@
 """Asking for a model's training, taking one in from a file, and deleting it. The worker trains, in `work`."""
 
-import os
 import shutil
 from dataclasses import asdict
 from typing import BinaryIO, Literal
@@ -10,7 +9,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.tables import Person
-from mitostudy.core import audit
+from mitostudy.core import audit, files
 from mitostudy.core.database import lock, transaction
 from mitostudy.core.errors import Conflict, found
 from mitostudy.core.inputs import Id, Name, Output
@@ -145,20 +144,20 @@ def upload(owner: Person, name: str, content: BinaryIO) -> Model:
     try:
         with model.file.open("xb") as file:
             shutil.copyfileobj(content, file)
-            file.flush()
-            os.fsync(file.fileno())
+        files.make_durable(model.folder)
         try:
             record = read_record(model.file)
         except InputError as error:
             raise InputError(error.message, "file") from None
         model.architecture, model.settings = record.architecture, asdict(record.settings)
         finish(model, record)
-        with transaction() as db:
-            attempts.add_named(db, model, "a model")
-            _audit(db, owner, "model uploaded", model)
     except BaseException:
         store.remove(model.folder)
         raise
+    with transaction() as db:
+        store.after_rollback(db, lambda: store.remove(model.folder))
+        attempts.add_named(db, model, "a model")
+        _audit(db, owner, "model uploaded", model)
     return model
 
 

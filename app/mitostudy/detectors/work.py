@@ -89,6 +89,7 @@ def train(job: Running) -> None:
             report=_LiveCurves(job),
         )
     trained.save(model.file)
+    files.make_durable(model.file)
     with job.ending() as db:
         model = subject_of(db, job, Model)
         lock(db, model)

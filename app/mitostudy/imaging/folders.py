@@ -107,7 +107,7 @@ def find_slides(folder: Path) -> list[Path]:
             if entry.suffix.lower() == ".mrxs" or (kind not in (None, "ZIP", "DICOM") and entry not in parts)
         ]
         levels = [entry for entry, kind in kinds.items() if kind == "DICOM" and entry.name != "DICOMDIR"]
-        largest = {_dicom_series(level): level for level in sorted(levels, key=lambda level: level.stat().st_size)}
+        largest = {dicom_series(level): level for level in sorted(levels, key=lambda level: level.stat().st_size)}
         slides += sorted(largest.values())
         for entry in entries:
             if entry.is_dir() and not entry.is_symlink() and not (entry / "Slidedat.ini").exists():
@@ -117,7 +117,7 @@ def find_slides(folder: Path) -> list[Path]:
     return [] if (folder / "Slidedat.ini").exists() else search(folder)
 
 
-def _dicom_series(path: Path) -> bytes:
+def dicom_series(path: Path) -> bytes:
     with path.open("rb") as file:
         # The series that a file refers to come before its own.
         return b"".join(DICOM_SERIES.findall(file.read(2**16))[-1:])

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from mitostudy.accounts.tables import Person
 from mitostudy.core.errors import NotFound
 from mitostudy.errors import InputError
-from mitostudy.imaging.folders import _dicom_series, hamamatsu_parts, inside, mirax_folder, mirax_parts, signature
+from mitostudy.imaging.folders import dicom_series, hamamatsu_parts, inside, mirax_folder, mirax_parts, signature
 from mitostudy.slides import preparation, slides, store
 from mitostudy.slides.access import readable_slides
 from mitostudy.slides.tables import Slide
@@ -50,8 +50,8 @@ def parts_of(slide: Slide) -> dict[str, Path]:
     elif signature(path) == "VMS":
         parts += hamamatsu_parts(path)
     elif signature(path) == "DICOM":
-        series, neighbours = _dicom_series(path), [one for one in path.parent.iterdir() if one.is_file()]
-        parts += [one for one in neighbours if signature(one) == "DICOM" and _dicom_series(one) == series]
+        series, neighbours = dicom_series(path), [one for one in path.parent.iterdir() if one.is_file()]
+        parts += [one for one in neighbours if signature(one) == "DICOM" and dicom_series(one) == series]
     names = (str(part.relative_to(store.import_folder())) for part in parts if part.is_file())
     return {name: inside(store.import_folder(), name) for name in names}
 

@@ -1,50 +1,28 @@
 """The processes that the fault run kills with SIGKILL and starts again. It started each of them itself."""
 
-import multiprocessing
 import os
 import signal
 import subprocess
-import sys
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 
 import httpx2
 import psycopg
 
+from support.forks import Fork
 from support.postgres import server_binaries
 from support.processes import free_port
-
-# Forked from a process that has imported the program, since a fresh start takes seconds.
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "mitostudy.cli", "mitostudy.server", "mitostudy.worker", "uvicorn"])
-
-
-def _run(arguments, environment, log, silent_after):
-    from mitostudy.cli import main
-    from mitostudy.core import job_runner
-
-    os.environ.clear()
-    os.environ.update(environment)
-    with open(log, "a") as file:  # noqa: PTH123
-        for stream in (1, 2):
-            os.dup2(file.fileno(), stream)
-    if silent_after:
-        job_runner.SILENT_AFTER = timedelta(seconds=silent_after)
-    sys.argv = ["mitostudy", *arguments]
-    main()
 
 
 class Program:
     """A `mitostudy` command with this process's settings."""
 
     def __init__(self, log, *arguments, silent_after=None):
-        self.log, self.arguments, self.silent_after = log, [str(one) for one in arguments], silent_after
+        self.log, self.arguments, self.silent_after = log, arguments, silent_after
         self.process = None
 
     def start(self):
-        self.process = _forks.Process(target=_run, args=(self.arguments, dict(os.environ), self.log, self.silent_after))
-        self.process.start()
+        self.process = Fork(self.log, self.arguments, self.silent_after)
         return self
 
     def is_running(self):
