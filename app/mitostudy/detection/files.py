@@ -12,7 +12,7 @@ from mitostudy.detection.experiment import Reference
 from mitostudy.detection.references import study_references
 from mitostudy.detection.splits import Split
 from mitostudy.errors import InputError
-from mitostudy.exchange.marks import OPTIONAL, POINT_COLUMNS, REQUIRED, marks_from_table, read_label_set
+from mitostudy.exchange.marks import OPTIONAL, REQUIRED, marks_from_table, read_label_set
 from mitostudy.exchange.tables import Table, plain_name, read_table
 from mitostudy.imaging import registration
 from mitostudy.imaging.arrays import Pixels
@@ -154,14 +154,7 @@ def read_labels(path: Path, cases: Sequence[str]) -> tuple[Labels, list[str]]:
     if bundles.is_bundle(path):
         with bundles.opened(path, only=bundles.LABELS) as folder:
             return _match_names(read_label_set(folder / bundles.LABELS).points, cases, path.name)
-    table = read_table(path, POINT_COLUMNS, {column: REQUIRED[column] for column in ("phase", "rater")})
-    reads = set(zip(table.texts("case"), table.texts("phase"), table.texts("rater"), strict=True))
-    if len(reads) > len(set(table.texts("case"))):
-        raise InputError(
-            f"{table.name} has several raters or phases for one case, so a figure would count more than once. "
-            "Give one set of labels, such as their consensus."
-        )
-    return _match_names(read_label_set(path).points, cases, table.name)
+    return _match_names(read_label_set(path).points, cases, path.name)
 
 
 def read_references(path: Path, cases: Sequence[Case]) -> list[Reference]:

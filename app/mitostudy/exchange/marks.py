@@ -256,10 +256,16 @@ def marks_from_table(table: Table, mpp: float | None = None, phases: Sequence[st
 
 def read_label_set(path: Path) -> LabelSet:
     """Read reference points: columns case, x and y. A row with empty x and y is a case without figures."""
-    table = read_table(path, POINT_COLUMNS, {**LABEL_COLUMNS, **GEOMETRY_COLUMNS, "finished": ()})
+    makers = {column: REQUIRED[column] for column in ("phase", "rater")}
+    table = read_table(path, POINT_COLUMNS, {**makers, **LABEL_COLUMNS, **GEOMETRY_COLUMNS, "finished": ()})
     table = finished_rows(with_one_decimal_mark(table), [])
     case_names = _names(table, "case", [])
     names, case = _encode(case_names)
+    if len(set(zip(case_names, *map(table.texts, makers), strict=True))) > len(names):
+        raise InputError(
+            f"{table.name} has several raters or phases for one case, so a figure would count more than once. "
+            "Give one set of labels, such as the consensus of one phase."
+        )
     case_xy = case_points(table, case_names)
     stated = zip(table.flags("counts"), table.texts("label"), strict=True)
     counts = np.array([label_counts(label) if flag is None else flag for flag, label in stated], bool)

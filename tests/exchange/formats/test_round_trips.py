@@ -119,6 +119,12 @@ def test_a_phase_without_a_mark_keeps_its_place_for_the_analysis(format, tmp_pat
         assert (list(marks.phases), marks.finished.sum(), marks.phase.tolist()) == (phases, 10, [1, 3])
 
 
+def test_the_consensus_of_two_phases_is_no_reference_since_each_figure_would_be_in_it_twice(tmp_path):
+    (tmp_path / "consensus.csv").write_text("phase,rater,case,x,y\nH&E,,A,10,10\nPHH3,,A,11,10")
+    with pytest.raises(InputError, match="several raters or phases"):
+        read_label_set(tmp_path / "consensus.csv")
+
+
 def test_further_columns_survive_and_never_take_the_heading_of_another(read):
     table = study(1)
     columns = {"x": ["line\r\nbreak", *["a"] * 59], "raters": list(range(60))}
@@ -135,7 +141,8 @@ def test_analysis_is_the_same_in_every_plane_and_leaves_unfinished_reads_out(tmp
     results = []
     for plane in PLANES:
         (tmp_path / "marks.csv").write_bytes(written(table, "csv", plane))
-        results.append((read_marks(tmp_path / "marks.csv"), read_label_set(tmp_path / "marks.csv")))
+        (tmp_path / "one.csv").write_bytes(written(table.of_reads(np.arange(len(table.reads)) < 3), "csv", plane))
+        results.append((read_marks(tmp_path / "marks.csv"), read_label_set(tmp_path / "one.csv")))
     first, first_set = results[0]
     assert first.finished.sum() == len(table.reads) - 1
     assert [list(info.columns) for info in first.case_info] == [["tumour type"]] * 3
