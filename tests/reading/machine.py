@@ -7,8 +7,11 @@ from datetime import datetime, timedelta
 
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from sqlalchemy import update
 
 from mitostudy.accounts.gate import COOKIE
+from mitostudy.accounts.tables import Credential
+from mitostudy.core.database import transaction
 from mitostudy.core.errors import Refusal
 from mitostudy.reading.tiles import permitted_pyramids
 from support.clients import make_person
@@ -55,7 +58,7 @@ class StudyMachine(RuleBasedStateMachine):
         super().__init__()
         self.organiser, self.cases, self.time = organiser, cases, time
         organiser.sign_in()
-        self.reads, self.sights = {}, {}
+        self.reads, self.sights, self.places, self.lists = {}, {}, {}, set()
         self.excluded, self.withdrawn = set(), set()
         self.deviations, self.is_closed = 0, False
 
@@ -91,6 +94,11 @@ class StudyMachine(RuleBasedStateMachine):
     def look_at_the_list(self, who):
         rater = pick(self.study.raters, who)
         page = rater.html(rater.list_url)
+        if page not in self.lists:
+            self.lists.add(page)
+            self.check_the_list(rater, page)
+
+    def check_the_list(self, rater, page):
         assert "Secret" not in page
         listed = [record for record in rater.records() if record["alias"] in page]
         assert len({phase_of(record) for record in listed}) <= 1
@@ -100,7 +108,9 @@ class StudyMachine(RuleBasedStateMachine):
 
     def learn_of(self, rater, url, record):
         if url not in self.reads:
-            [place] = [cell["place"] for cell in self.board_row(rater)["phases"] if cell["phase"] == phase_of(record)]
+            if rater.code not in self.places:
+                self.places[rater.code] = {cell["phase"]: cell["place"] for cell in self.board_row(rater)["phases"]}
+            place = self.places[rater.code][phase_of(record)]
             self.reads[url] = KnownRead(
                 rater, url, record["id"], record["case"], phase_of(record), place, record["kind"]
             )
@@ -180,7 +190,10 @@ class StudyMachine(RuleBasedStateMachine):
 
     @rule(hours=st.sampled_from([1, 23, 14 * 24, 27 * 24, 28 * 24]))
     def time_passes(self, hours):
-        self.study.wait(self.time, hours=hours)
+        """Everyone stays signed in."""
+        self.time.advance(hours=hours)
+        with transaction() as db:
+            db.execute(update(Credential).values(expires_at=self.time.now() + timedelta(days=1)))
 
     def deviate(self, url, **body):
         """Rule 6."""
@@ -203,9 +216,9 @@ class StudyMachine(RuleBasedStateMachine):
     @rule(who=PICK, days=st.sampled_from([0, 14]))
     def shorten_a_washout(self, who, days):
         rater = pick(self.study.raters, who)
-        awaited = [cell["place"] for cell in self.board_row(rater)["phases"] if cell["stage"] == "waiting"]
         if self.deviate(f"{rater.api}/shorten-washout", days=days):
-            self.sights.setdefault(rater.code, Sight()).shortened_to[awaited[0]] = days
+            awaited = min(cell["place"] for cell in self.board_row(rater)["phases"] if cell["stage"] != "closed")
+            self.sights.setdefault(rater.code, Sight()).shortened_to[awaited] = days
 
     @rule(which=PICK)
     def reopen_a_read(self, which):

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule, run_state_machine_as_test
@@ -12,6 +13,7 @@ from mitostudy.core.database import transaction
 from mitostudy.reading.tables import Read
 from reading.machine import DAYS, PICK, WASHOUT_DAYS, StudyMachine, pick
 from support.cases import make_cases
+from support.clients import Client
 from support.models import label_set
 from support.studies import make_study, remove, verdict
 
@@ -88,11 +90,9 @@ class ReviewMachine(StudyMachine):
         reads = [read for read in self.counted("review") if read.rater.code < before]
         return Counter(self.verdicts[read.url, x] for read in reads if (read.url, x) in self.verdicts)
 
-    @rule(who=PICK)
-    def look_at_the_list(self, who):
-        super().look_at_the_list(who)
-        rater = pick(self.study.raters, who)
-        if "judging" not in rater.html(rater.list_url):
+    def check_the_list(self, rater, page):
+        super().check_the_list(rater, page)
+        if "judged" not in page:
             return
         urls, records = rater.to_judge(), {record["id"]: record for record in rater.records()}
         for url in [url for url in urls if url not in self.reads]:
@@ -143,7 +143,18 @@ class ReviewMachine(StudyMachine):
         ):
             votes = self.votes(candidate["x"])
             assert Counter(label == "Mitotic figure" for label in candidate["verdicts"].values()) == votes
-            assert candidate["decision"] != "accepted" or votes[True] > max(1, votes[False])
+            # A fourth rater has no more than an empty seat.
+            seated = Counter(label == "Mitotic figure" for label in list(candidate["verdicts"].values())[:3])
+            majority = "accepted" if seated[True] >= 2 else "rejected" if seated[False] >= 2 else "undecided"
+            assert candidate["decision"] in (majority, "undecided" if "R04" in candidate["verdicts"] else majority)
+
+
+@pytest.fixture(autouse=True)
+def _one_event_loop(monkeypatch):
+    """A client otherwise starts a loop and its threads for every request."""
+    with start_blocking_portal() as portal:
+        monkeypatch.setattr(Client, "portal", portal)
+        yield
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])

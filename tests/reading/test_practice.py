@@ -104,6 +104,7 @@ def test_required_practice_holds_the_phase_and_the_rater_is_told(organiser, time
     assert (rater.to_do(), cell(study)["gate"]) == ([], "practice")
     assert "once you have finished its practice" in rater.html(rater.list_url)
     assert new_subjects() == ["Reminder: A study"]
+    assert "Send a reminder" in organiser.html(rater.api.removeprefix("/api/v1"))
     practise(rater)
     assert len(rater.to_do()) == 1
     assert new_subjects() == ["Your next phase is open: A study"]
@@ -143,6 +144,9 @@ def test_practice_shuts_while_an_earlier_phase_is_reopened_and_its_gate_follows_
     assert not rater.to_do()
     organiser.ok("POST", f"{study.api}/cases/{extra.id}/exclude", REASON)
     assert rater.to_do()
+    [replacement] = make_cases(organiser.person, 1)
+    study.add_practice(replacement, [])
+    assert (rater.to_do(), cell(study)["gate"]) == ([], "practice"), "a case that was only opened is no practice"
 
 
 def test_a_practice_case_shows_none_of_the_studys_own_tissue(organiser):
@@ -188,3 +192,12 @@ def test_a_practice_case_shows_none_of_the_studys_own_tissue(organiser):
     organiser.ok("POST", practice, {"case_ids": [apart.id], "label_set_id": source})
     assert organiser.ok("GET", practice)["items"][0]["reference"] == [{"x": 5, "y": 6, "label": "Figure"}]
     organiser.ok("DELETE", study.api)
+
+    study = make_study(organiser, [own], launch=False, each_phase={"practice": "required"})
+    assert "straight to “H&E”" in organiser.refused("POST", f"{study.api}/launch")["message"]
+    study.add_practice(apart, [], position=0)
+    study.launch()
+    organiser.ok("POST", f"{study.api}/cases/{apart.id}/exclude", REASON)
+    assert (
+        "shows tissue" in organiser.refused("POST", f"{study.api}/cases", {"case_ids": [near.id]} | REASON)["message"]
+    )

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from statsmodels.stats.inter_rater import aggregate_raters, cohens_kappa, fleiss_kappa, to_table
 
+from mitostudy.reading import candidates
 from mitostudy.reading.verdicts import decide
 from support.cases import make_cases
 from support.clients import make_person
 from support.models import detected, stand_in_model
 from support.studies import REASON, add, make_review, make_study, remove, verdict
+from transfer.importing import Draft
 
 # Each candidate's x says who accepts it: the first rater where x // 50 has its bit 0, and so on.
 POINTS = [[(50 * bits + 10, 100) for bits in range(8)], [(50 * bits + 10, 200) for bits in (0, 0.2, 1, 3, 7, 7.2)], []]
@@ -65,6 +67,7 @@ def test_two_of_three_make_the_label_set_and_the_kappas_match_statsmodels(organi
     orders = [rater.judge_all(accepts(number), finish=number < 2) for number, rater in enumerate(study.raters)]
     assert [sorted(order) for order in orders] == [sorted(EVERY)] * 3
     assert len({tuple(order) for order in [*orders, EVERY]}) > 2
+    assert "only once you finish" in study.raters[2].html(study.raters[2].list_url)
     assert outcome(study)["undecided"] == 5, "verdicts count once their read is finished"
     # Every candidate has its verdict, so closing the phase loses none.
     organiser.ok("POST", f"{study.raters[2].api}/close-phase", REASON)
@@ -86,7 +89,8 @@ def test_two_of_three_make_the_label_set_and_the_kappas_match_statsmodels(organi
     assert "Fleiss" in organiser.html(f"{study.url}/phases/0/review")
     assert "14 of 14 candidates" in organiser.html(study.url)
     assert "Verdicts" in organiser.html(study.raters[0].api.removeprefix("/api/v1"))
-    assert "/phases/0/review" in organiser.html(f"{study.url}/results")
+    results = organiser.html(f"{study.url}/results")
+    assert "/phases/0/review" in results and "No results" not in results
     assert "Mitotic figure" not in organiser.get(f"{study.api}/annotations?format=csv").text
 
 
@@ -97,6 +101,7 @@ def test_the_third_rater_gets_only_the_disagreements_and_cannot_tell(organiser, 
     assert "once its candidates are ready" in waiting
     first.judge_all(accepts(0))
     assert third.html(third.list_url) == waiting
+    assert third.get(f"{third.list_url}/phase.ics").status_code == 404, "its date would be the first rater's end"
     page = second.open(second.to_judge()[0])
     second.judge_all(accepts(1))
 
@@ -133,6 +138,40 @@ def test_what_a_rater_leaves_undone_is_undecided_until_another_takes_their_place
     fourth = study.add_rater(make_person("fourth@example.org"))
     assert len(fourth.judge_all(accepts(1))) == (4 if tie_break else 10)
     assert frozen(study)[1] == sorted([(370, 200), *(point for point in MAJORITY if point[1] == 100)])
+
+
+def test_the_panel_keeps_its_size_so_a_later_rater_only_fills_an_empty_seat(organiser, cases):
+    study = make_review(organiser, cases, [[(10, 10)], [(20, 20)]])
+    first, second, third = study.raters
+    first.judge_all(lambda _: True)
+    second.judge_all(lambda _: False)
+    read = third.to_judge()[0]
+    [own] = third.candidates(read)
+    third.save(read, verdict(own, True))
+    organiser.ok("POST", f"{third.api}/close-phase", REASON)
+    assert "No rater is left" in organiser.html(f"{study.url}/phases/0/review")
+
+    study.add_rater(make_person("fourth@example.org")).judge_all(lambda _: False)
+    result = outcome(study)
+    assert (result["accepted"], result["rejected"], result["undecided"]) == (1, 1, 0)
+    made, points = frozen(study)
+    assert points == [(own["x"], own["y"])] and "panel of 3" in made["description"]
+
+
+def test_an_import_that_pools_people_gives_one_candidate_a_cell(organiser, cases, monkeypatch):
+    study = make_study(organiser, cases[:2], 2, template="review", launch=False)
+    marks = [("A", 100, 100, 0.5), ("B", 106, 104, 0.75), ("B", 200, 100, 0.25)]
+    rows = "".join(f"{cases[0].name},{rater},{x},{y},{score}\n" for rater, x, y, score in marks)
+    made = Draft(organiser, {"marks.csv": "case,rater,x,y,score\n" + rows}).choose(kind="candidates").accept()
+    url, source = f"{study.review_api()}/candidates", {"label_set_id": int(made.split("/")[-1])}
+    organiser.ok("PUT", url, source)
+    listed = [(one["x"], one["y"], one["score"]) for one in organiser.ok("GET", url)["items"]]
+    assert listed == [(103, 102, 0.75), (200, 100, 0.25)]
+
+    monkeypatch.setattr(candidates, "MOST_IN_A_CASE", 2)
+    assert f"3 points on {cases[0].name}" in organiser.refused("PUT", url, source)["message"]
+    organiser.ok("DELETE", f"{study.api}/cases/{cases[0].id}")
+    assert "has a candidate" in organiser.refused("POST", f"{study.api}/launch")["message"]
 
 
 def test_a_rater_learns_only_where_a_candidate_is_and_judges_only_those(organiser, time):

@@ -106,8 +106,10 @@ def reopen(change: Change, member_id: int, read_ids: Collection[int]) -> None:
     assignment = chosen[0].assignment
     if assignment.phase.kind is PhaseKind.PRACTICE or any(map(reads.is_final, chosen)):
         raise Conflict("Practice cannot be reopened, nor can a finished read of a candidate review.")
-    if assignment.phase.tie_break and verdicts.has_been_followed(db, assignment):
-        raise Conflict(f"A later rater has been given what {rater.code} left undecided, so it cannot be reopened.")
+    if assignment.phase.tie_break:
+        members.locked_raters(change)
+        if verdicts.has_been_followed(db, assignment):
+            raise Conflict(f"A later rater has been given what {rater.code} left undecided, so it cannot be reopened.")
     standings = schedule.standings_of(db, rater)
     order = [standing.assignment for standing in standings]
     place = order.index(assignment)

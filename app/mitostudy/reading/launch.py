@@ -12,7 +12,7 @@ from mitostudy.core import clock
 from mitostudy.core.errors import Conflict
 from mitostudy.core.pages import counted
 from mitostudy.reading import practice
-from mitostudy.reading.tables import ReviewCase
+from mitostudy.reading.tables import Candidate, ReviewCase
 from mitostudy.slides.tables import Case, HeState, Phh3State
 from mitostudy.studies import cases, exposure, members
 from mitostudy.studies.access import Change
@@ -117,7 +117,11 @@ def _of_practice(db: Session, study: Study, own: Phase) -> Iterator[Finding]:
     entries = [entry for entry in practice.entries_of(db, study, own) if not entry.excluded_at]
     is_owed = phase.practice is Practice.REQUIRED or (phase.practice is Practice.OPTIONAL and not study.launched_at)
     if is_owed and not entries:
-        yield Finding(False, page, f"There are no practice cases yet, so raters would go straight to “{phase.name}”.")
+        is_first = any(step.phase is phase and step.position == 0 for step in study.steps)
+        message = f"There are no practice cases yet, so raters would go straight to “{phase.name}”."
+        if not study.launched_at:
+            message += " Adding them after launch is a deviation."
+        yield Finding(is_first and phase.practice is Practice.REQUIRED, page, message)
     if unmarked := [entry.case for entry in entries if entry.reference is None]:
         yield Finding(True, page, f"Mark the reference of these practice cases: {cases.names(unmarked)}.")
     if unstained := [entry.case for entry in entries if own.phh3 and entry.case.phh3_state is not Phh3State.READY]:
@@ -135,6 +139,10 @@ def _of_review(db: Session, review: Phase, included: Sequence[Case], raters: int
         yield Finding(False, "members", message)
     if review.candidates_at is None:
         yield Finding(review.position == 0, page, f"Draw the candidates of “{review.name}”. Until then it stays shut.")
+        return
+    left = select(Candidate.id).join(StudyCase, StudyCase.id == Candidate.study_case_id)
+    if not db.scalar(left.where(Candidate.phase_id == review.id, StudyCase.excluded_at.is_(None)).limit(1)):
+        yield Finding(True, page, f"None of the study's cases has a candidate of “{review.name}” any more.")
         return
     covered = set(db.scalars(select(StudyCase.case_id).join(ReviewCase).where(ReviewCase.phase_id == review.id)))
     if others := [case for case in included if case.id not in covered]:

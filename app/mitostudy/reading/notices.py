@@ -53,7 +53,7 @@ def _is_to_practise(standing: Standing) -> bool:
     return standing.stage is Stage.WAITING and standing.has_practice_cases and not standing.practised_at
 
 
-def _has_work(rater: Member, standing: Standing | None) -> bool:
+def has_work(rater: Member, standing: Standing | None) -> bool:
     if not rater.joined_at or standing is None:
         return False
     return _is_to_practise(standing) or (standing.stage is Stage.OPEN and not standing.closes_at)
@@ -90,7 +90,7 @@ def queue_due() -> None:
             standings = schedule.standings_in(db, study, raters)
             for rater in raters:
                 standing = schedule.current(standings[rater.id])
-                if standing and _has_work(rater, standing):
+                if standing and has_work(rater, standing):
                     due += [(kind, rater.id, occasion) for kind, occasion in _occasions(rater, standing, clock.now())]
         known = db.execute(select(mail.Mail.kind, mail.Mail.subject_id, mail.Mail.occasion))
         new = set(due) - {tuple(row) for row in known}
@@ -105,7 +105,7 @@ def remind(change: Change, member_id: int) -> None:
     rater = members.locked_rater(change, member_id)
     if not mail.is_set_up():
         raise Conflict("This server sends no mail. Its operator can set MITOSTUDY_SMTP_URL.")
-    if not _has_work(rater, schedule.current(schedule.standings_of(change.db, rater))):
+    if not has_work(rater, schedule.current(schedule.standings_of(change.db, rater))):
         raise Conflict(f"{rater.code} has nothing to read at present.")
     mail.queue(change.db, REMINDER_MAIL, rater.id, f"asked {clock.now().date()}")
     change.record("reminder sent", rater.code)
@@ -114,7 +114,7 @@ def remind(change: Change, member_id: int) -> None:
 def _letter(db: Session, member_id: int, subject: str, news: str) -> mail.Letter | None:
     rater = db.get_one(Member, member_id)
     standing = schedule.current(schedule.standings_of(db, rater))
-    if standing is None or not _has_work(rater, standing):
+    if standing is None or not has_work(rater, standing):
         return None
     person, title = db.get_one(Person, rater.person_id), rater.study.title
     is_practice = _is_to_practise(standing)

@@ -7,7 +7,7 @@ from mitostudy.core import clock, mail
 from mitostudy.core.errors import NotFound
 from mitostudy.core.inputs import Id
 from mitostudy.core.pages import render
-from mitostudy.reading import board, launch, records, schedule
+from mitostudy.reading import board, launch, notices, records, schedule
 from mitostudy.studies import cases, members
 from mitostudy.studies.access import organised_study
 from mitostudy.studies.tables import Role, StudyState
@@ -45,6 +45,6 @@ def rater_page(request: Request, db: Db, me: Me, study_id: Id, member_id: Id) ->
         standing=schedule.current(standings),
         reads=records.reads_by(db, rater),
         late=records.late_changes_by(db, rater),
-        by_mail=mail.is_set_up(),
+        can_remind=mail.is_set_up() and notices.has_work(rater, schedule.current(standings)),
         now=clock.now(),
     )

@@ -115,7 +115,8 @@ def freeze(db: Session, owner: Person, study: Study, review: Phase, name: str) -
     if not any(decided.values()):
         raise Conflict("No case has all its candidates decided yet.")
     description = (
-        f"Accepted by a majority of the raters, at least two, in “{review.name}” of “{study.title}”, "
+        f"Accepted by a majority of a panel of {verdicts.Panel.of(db, review).seats} raters, "
+        f"and by at least two, in “{review.name}” of “{study.title}”, "
         f"of {counted(sum(map(len, decided.values())), 'candidate')} from {review.candidates_from}."
     )
     if left_out := [case for key, case in own.items() if key not in decided]:

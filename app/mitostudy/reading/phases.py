@@ -96,7 +96,8 @@ def settle(db: Session, assignment: Assignment) -> None:
     """
     is_done, kind = not _left_to_do(db, assignment), assignment.phase.kind
     if kind is PhaseKind.PRACTICE:
-        if is_done and assignment.served_at and not assignment.practised_at:
+        # Having every case excluded is not having practised.
+        if is_done and not assignment.practised_at and db.scalar(reads_of(assignment).limit(1)):
             assignment.practised_at = clock.now()
             record(db, assignment.member, "practice finished", assignment.phase.name)
     elif not is_done:

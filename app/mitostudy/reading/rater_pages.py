@@ -8,12 +8,13 @@ from sqlalchemy.orm import Session
 
 from mitostudy.accounts.gate import Db, Me, WritingDb, page_router
 from mitostudy.accounts.tables import Person
-from mitostudy.core.errors import found
+from mitostudy.core.errors import NotFound, found
 from mitostudy.core.inputs import Id, Input, Name, Token
 from mitostudy.core.pages import render
 from mitostudy.reading import notices, phases, reads, schedule, verdicts
 from mitostudy.reading.schedule import Stage
 from mitostudy.reading.tables import TO_DO
+from mitostudy.reading.viewer import ready_among
 from mitostudy.studies import members
 from mitostudy.studies.access import organised_by, places_as_rater, rater_in
 from mitostudy.studies.tables import Member, PhaseKind, Picture, Study
@@ -49,10 +50,8 @@ def reading_page(request: Request, db: WritingDb, me: Me, study_id: Id) -> Respo
         "study": rater.study,
         "standings": standings,
         "standing": schedule.current(standings),
-    }
-    shared |= {
         "practice": practising and db.scalars(phases.reads_of(practising)).all(),
-        "awaits_phh3": reads.awaits_phh3,
+        "ready_among": ready_among,
     }
     if assignment is None:
         options = [(level, level) for level in members.EXPERIENCE]
@@ -81,6 +80,9 @@ def finish_phase(db: Db, me: Me, study_id: Id) -> None:
 def phase_calendar(db: Db, me: Me, study_id: Id) -> Response:
     rater = rater_in(db, me, study_id)
     standing = found(schedule.current(schedule.standings_of(db, rater)), "phase")
+    if standing.gate and not standing.is_held_by_time:
+        # What is left of a date would tell a third rater when the first was through.
+        raise NotFound("It is not yet known when this phase opens.")
     return Response(notices.calendar(rater, standing), media_type="text/calendar")
 
 

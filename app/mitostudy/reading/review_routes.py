@@ -105,6 +105,7 @@ def review_page(request: Request, db: Db, me: Me, study_id: Id, position: int) -
         study=study,
         phase=review,
         outcome=outcome.outcome_of(db, study, review),
+        panel=verdicts.Panel.of(db, review),
         are_given_out=candidates.are_given_out(db, review),
         label_sets=db.execute(sets.with_only_columns(LabelSet.id, LabelSet.name).order_by(LabelSet.id.desc())).all(),
         earlier=candidates.earlier_marking(study, review),

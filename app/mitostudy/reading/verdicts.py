@@ -7,9 +7,11 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
+from mitostudy.core import clock
+from mitostudy.reading import schedule
 from mitostudy.reading.tables import Assignment, Candidate, Mark, Offer, Read, ReadState, ReviewCase
 from mitostudy.studies import members
-from mitostudy.studies.tables import Member, Phase, Study, StudyCase
+from mitostudy.studies.tables import Phase, Study, StudyCase
 
 IS_VERDICT = (Mark.read_id == Offer.read_id) & (Mark.id == Offer.mark_id)
 # Of a read.
@@ -42,12 +44,33 @@ class Judged:
     decision: Decision = Decision.UNDECIDED
 
 
-def _panel(review: Phase, raters: list[Member], judges: set[int]) -> int:
-    """A rater who left without judging the case gives up their seat, but three raters keep three seats."""
-    if review.tie_break:
-        return 3
-    seated = sum(not rater.withdrawn_at or rater.id in judges for rater in raters)
-    return max(seated, 3 if len(raters) >= 3 else 2)
+@dataclass(frozen=True)
+class Panel:
+    """Whose verdicts decide. It keeps the size that it had when judging began, whoever joins later."""
+
+    seats: int
+    # Empty seats are given up, but three raters keep three.
+    fewest: int
+    # By member id, in the order of their invitation: whether they may yet finish a read.
+    may_judge: dict[int, bool]
+
+    @classmethod
+    def of(cls, db: Session, review: Phase) -> "Panel":
+        study = db.get_one(Study, review.study_id)
+        raters = members.raters(db, study)
+        passes = db.scalars(select(Assignment).where(Assignment.phase_id == review.id)).all()
+        began = min((one.served_at for one in passes if one.served_at), default=clock.now())
+        at_first = sum(
+            one.invited_at <= began and not (one.withdrawn_at and one.withdrawn_at < began) for one in raters
+        )
+        fewest = 3 if review.tie_break or len(raters) >= 3 else 2
+        through = {one.member_id for one in passes if schedule.has_closed(one)}
+        may_judge = {rater.id: schedule.is_reading(rater) and rater.id not in through for rater in raters}
+        return cls(fewest if review.tie_break else max(at_first, fewest), fewest, may_judge)
+
+    def seated(self, judges: set[int]) -> list[int]:
+        """For the case that `judges` have finished. The seat of one who never will goes to the next rater."""
+        return [rater for rater, may in self.may_judge.items() if may or rater in judges][: self.seats]
 
 
 def judged_in(db: Session, review: Phase) -> dict[int, list[Judged]]:
@@ -72,13 +95,12 @@ def judged_in(db: Session, review: Phase) -> dict[int, list[Judged]]:
     ):
         by_id[candidate_id].verdicts[member_id] = label
         judges[case].add(member_id)
-    raters = list(members.raters(db, db.get_one(Study, review.study_id)))
-    accepts = [label.counts for label in review.labels]
+    panel, accepts = Panel.of(db, review), [label.counts for label in review.labels]
     for case, candidates in by_case.items():
-        panel = _panel(review, raters, judges[case])
+        seated = panel.seated(judges[case])
         for candidate in candidates:
-            accepting = sum(accepts[label] for label in candidate.verdicts.values())
-            candidate.decision = decide(accepting, len(candidate.verdicts) - accepting, panel)
+            votes = [accepts[label] for rater, label in candidate.verdicts.items() if rater in seated]
+            candidate.decision = decide(votes.count(True), votes.count(False), max(len(seated), panel.fewest))
     return by_case
 
 

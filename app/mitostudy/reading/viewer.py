@@ -1,6 +1,7 @@
 """The viewer's page, for a rater or for an organiser's preview, and the requests that it makes."""
 
 import base64
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -74,11 +75,15 @@ def list_url(read: Read) -> str:
     return f"/studies/{read.assignment.member.study_id}/reading"
 
 
+def ready_among(own: Iterable[Read]) -> list[Read]:
+    return [read for read in own if read.state in TO_DO and not reads.awaits_phh3(read)]
+
+
 def _review_page(request: Request, db: Session, read: Read) -> Response:
     """One page goes through all the reads that are left, so that it can load crops ahead across their borders."""
     assignment = read.assignment
     own = db.scalars(phases.reads_of(assignment)).all()
-    left = [one for one in own if one.state in TO_DO and not reads.awaits_phh3(one)]
+    left = ready_among(own)
     progress = verdicts.progress_by_read(db, assignment)
     config = {
         "list_url": list_url(read),

@@ -78,8 +78,12 @@ def _with_margin(case: Case) -> Region:
 
 
 def practice_on_own_tissue(db: Session, study: Study) -> str | None:
-    """The fault, if a practice case or the context around it shows tissue of one of the study's own cases."""
-    entries = db.scalars(with_practice_cases(study).where(StudyCase.excluded_at.is_(None))).all()
+    """The fault, if a practice case or the context around it shows tissue of one of the study's own cases.
+
+    An excluded practice case counts too, since raters may have seen its reference.
+    """
+    matters = StudyCase.excluded_at.is_(None) | StudyCase.practice_id.is_not(None)
+    entries = db.scalars(with_practice_cases(study).where(matters)).all()
     for_practice = {entry.case_id for entry in entries if entry.practice_id}
     for same in on_each_scan(db, [entry.case for entry in entries]) if for_practice else ():
         for case in (one for one in same if one.id in for_practice):
