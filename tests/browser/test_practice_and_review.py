@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from support.browsing import follow, launch, press, start_study, tab
 from support.cases import make_cases
 from support.clients import make_person, run_jobs
-from support.models import BRIEF, dotted_cases, label_set
+from support.models import BRIEF, dotted_cases
 from support.studies import Study, make_review, make_study
 from support.viewer import ReviewPage, ViewerPage
 
@@ -63,14 +63,9 @@ def test_the_papers_loop_detects_reviews_with_three_raters_and_trains(organiser,
     from detection import dots
 
     set_setting("WEIGHTS_FOLDER", dots.weights_folder())
-    _, truth = dotted_cases(organiser.person, 5)
-    first_labels = label_set(organiser.person, "First labels", truth)
-    organiser.ok(
-        "POST",
-        "/api/v1/models",
-        {"name": "Scout", "recipe": "cpu", "label_set_id": first_labels, "settings": vars(dots.ENOUGH)},
-    )
-    run_jobs()
+    dotted_cases(organiser.person, 4, phh3=True)
+    with dots.trained_file().open("rb") as file:
+        organiser.ok("POST", "/api/v1/models/from-file", data={"name": "Scout"}, files={"file": file})
 
     page = page_of(organiser.person)
     page.goto("/studies/new")
@@ -84,7 +79,7 @@ def test_the_papers_loop_detects_reviews_with_three_raters_and_trains(organiser,
     tab(page, "Overview")
     follow(page, "Go to candidates")
     follow(page, "run a detector")
-    page.get_by_label("Recall wanted").fill("75")
+    page.get_by_label("Recall wanted").fill("100")
     page.get_by_label("Name").fill("Found")
     press(page, "Find the mitotic figures")
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
@@ -132,6 +127,9 @@ def test_no_verdict_is_lost_to_undoing_a_dead_network_or_a_reload(organiser, pag
     page.goto(rater.list_url)
     follow(page, "Start judging")
     review, viewer = ReviewPage(page), ViewerPage(page)
+    review.wait_for_crop()
+    page.keyboard.type("c1 or 2?\n")
+    page.wait_for_timeout(600)
     review.judge("1")
     at_the_border = review.judge("1")
     review.wait_for_crop()
@@ -152,6 +150,8 @@ def test_no_verdict_is_lost_to_undoing_a_dead_network_or_a_reload(organiser, pag
     viewer.wait_until_saved()
     review.judge("1")
     review.finish()
+    [commented] = [record for record in rater.records() if record["comment"]]
+    assert re.fullmatch(r"At [12]00, [12]00: 1 or 2\?", commented["comment"]) and commented["active_seconds"] >= 1
     listed = organiser.ok("GET", f"{study.review_api()}/candidates")["items"]
     for case in cases:
         labels = [one["verdicts"]["R01"] for one in listed if one["case_id"] == case.id]

@@ -1,7 +1,8 @@
 // A rater's hits, misses and extras on a practice case that they have finished.
 import { reloadOnReturn } from "../rater/page";
-import { lookAt, showCase } from "../results/stage";
-import { byId, pageData } from "../slides/page";
+import { showCase } from "../results/stage";
+import { stepper } from "../results/stepping";
+import { pageData } from "../slides/page";
 import { markSymbol, type ImageInfo, type Point } from "../viewer";
 
 const RESULTS = {
@@ -25,22 +26,11 @@ for (const cell of document.querySelectorAll<HTMLElement>("[data-symbol]")) {
   cell.append(markSymbol(RESULTS[cell.dataset.symbol as Finding["result"]]));
 }
 
-let place: number | null = null;
-
-function show(index: number): void {
-  const finding = findings[(place = index)]!;
-  const labels = `You: ${finding.own ?? "no mark"}. The reference: ${finding.reference ?? "no mark"}.`;
-  byId("place").textContent = `Cell ${index + 1} of ${findings.length}. ${RESULTS[finding.result].name}. ${labels}`;
-  lookAt(viewer, finding);
+function describe({ result, own, reference }: Finding, place: string): string {
+  return `Cell ${place}. ${RESULTS[result].name}. You: ${own ?? "no mark"}. The reference: ${reference ?? "no mark"}.`;
 }
 
-function step(by: number): void {
-  if (findings.length) show(((place ?? (by > 0 ? -1 : 0)) + by + findings.length) % findings.length);
-}
-
-for (const button of document.querySelectorAll<HTMLElement>("[data-step]")) {
-  button.addEventListener("click", () => step(Number(button.dataset.step)));
-}
+const step = stepper(viewer, () => findings, describe);
 viewer.element.addEventListener("keydown", (event) => {
   if (event.key !== " ") return;
   event.preventDefault();
@@ -48,6 +38,6 @@ viewer.element.addEventListener("keydown", (event) => {
 });
 viewer.tapped.on((point) => {
   const mark = viewer.markAt(point);
-  if (mark) show(viewer.marks.indexOf(mark));
+  if (mark) step(0, viewer.marks.indexOf(mark));
 });
 viewer.element.focus();

@@ -6,9 +6,11 @@ import { PreviewRead, type Read } from "../rater/read";
 import { SavedRead } from "../rater/saving";
 import { StatusView } from "../rater/status";
 import type { PageConfig } from "../rater/types";
+import { commentOn } from "../review/comments";
 import { Context } from "../review/context";
 import { Crops, keyOf } from "../review/crops";
 import { Queue, type Candidate, type Offers } from "../review/queue";
+import { Timing } from "../review/timing";
 
 interface Config extends PageConfig {
   reads: string[];
@@ -17,6 +19,7 @@ interface Config extends PageConfig {
   preview: Offers | null;
 }
 
+const NUMBERS = new Intl.NumberFormat("en-GB");
 const UNREACHABLE = "The server cannot be reached, so the review is not finished. Your verdicts are kept: try again.";
 
 reloadOnReturn();
@@ -34,7 +37,9 @@ const queue = new Queue(config.reads, config.judged, open);
 const status = new StatusView(queue);
 const crops = new Crops(byId("crop"));
 const context = new Context();
+const timing = new Timing();
 const verdictButtons = labelButtons(config.labels, judge);
+const candidateButtons = [...verdictButtons, ...["context", "open-comment"].map(byId<HTMLButtonElement>)];
 let present: Candidate | undefined;
 
 function show(): void {
@@ -43,10 +48,10 @@ function show(): void {
   if (!first || !present || keyOf(first) !== keyOf(present)) context.close();
   present = first;
   crops.show(present, last ? [...coming, last] : coming);
-  const count = (number: number) => number.toLocaleString("en-GB");
-  setText(byId("progress"), `${count(queue.judged)} of ${count(config.total)} judged`);
+  timing.follow(present?.part.read);
+  setText(byId("progress"), `${NUMBERS.format(queue.judged)} of ${NUMBERS.format(config.total)} judged`);
   setText(byId("last"), last ? `Last verdict: ${config.labels[last.part.verdicts.get(last.id)!]!.name}` : "");
-  for (const button of [...verdictButtons, byId<HTMLButtonElement>("context")]) button.disabled = queue.isAllJudged;
+  for (const button of candidateButtons) button.disabled = queue.isAllJudged;
   byId<HTMLButtonElement>("undo").disabled = !last;
   byId("all-judged").hidden = !queue.isAllJudged;
 }
@@ -72,11 +77,13 @@ async function finish(): Promise<void> {
   }
 }
 
+const comment = () => present && commentOn(present);
 const showInstructions = () => byId<HTMLDialogElement>("instructions")?.showModal();
 const KEYS: Record<string, () => void> = {
   " ": toggleContext,
   escape: () => context.close(),
   backspace: () => queue.undo(),
+  c: comment,
   i: showInstructions,
 };
 
@@ -96,6 +103,7 @@ addEventListener("click", ({ detail, target }) => detail > 0 && (target as Eleme
 
 byId("labels").append(...verdictButtons);
 onClick("context", toggleContext);
+onClick("open-comment", comment);
 onClick("undo", () => queue.undo());
 onClick("finish", () => void finish());
 byId("open-instructions")?.addEventListener("click", showInstructions);

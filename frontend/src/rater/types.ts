@@ -53,7 +53,7 @@ export interface Place extends Point {
 
 export interface Progress {
   seen: Seen;
-  view: Place;
+  view?: Place;
   visit: string;
   active_seconds: number;
   screen: { width: number; height: number; pixel_ratio: number };

@@ -9,18 +9,29 @@ export interface LabelledPoint extends Point {
   rater?: string;
 }
 
-export function stepThrough(viewer: Viewer, shown: () => LabelledPoint[]): void {
-  let place: number | null = null;
-  for (const button of document.querySelectorAll<HTMLElement>("[data-step]")) {
-    const step = Number(button.dataset.step);
-    button.addEventListener("click", () => {
-      const points = shown();
-      if (!points.length) return;
-      place = ((place ?? (step > 0 ? -1 : 0)) + step + points.length) % points.length;
-      const point = points[place]!;
-      const facts = [point.label, point.score !== null && `score ${point.score.toFixed(2)}`, point.rater];
-      byId("place").textContent = `Point ${place + 1} of ${points.length}: ${facts.filter(Boolean).join(", ")}`;
-      lookAt(viewer, point);
-    });
+/** Gives a function that steps on from the present point, or from the one at `from`. */
+export function stepper<P extends Point>(
+  viewer: Viewer,
+  shown: () => P[],
+  describe: (point: P, place: string) => string,
+): (step: number, from?: number) => void {
+  let place: number | undefined;
+  function go(step: number, from = place ?? (step > 0 ? -1 : 0)): void {
+    const points = shown();
+    if (!points.length) return;
+    place = (from + step + points.length) % points.length;
+    byId("place").textContent = describe(points[place]!, `${place + 1} of ${points.length}`);
+    lookAt(viewer, points[place]!);
   }
+  for (const button of document.querySelectorAll<HTMLElement>("[data-step]")) {
+    button.addEventListener("click", () => go(Number(button.dataset.step)));
+  }
+  return go;
+}
+
+export function stepThrough(viewer: Viewer, shown: () => LabelledPoint[]): void {
+  stepper(viewer, shown, ({ label, score, rater }, place) => {
+    const facts = [label, score !== null && `score ${score.toFixed(2)}`, rater];
+    return `Point ${place}: ${facts.filter(Boolean).join(", ")}`;
+  });
 }

@@ -6,8 +6,11 @@ import { paintTissue, tilesInView } from "./tissue";
 /** Paint one stain of a small frame on a canvas as its tiles arrive. Returns a function that gives up waiting. */
 export function paintCrop(canvas: HTMLCanvasElement, store: TileStore, frame: Frame, stain: Stain): () => void {
   const tiles = tilesInView(store, frame, stain);
+  const isSharp = () => tiles.every((tile) => store.get(tile));
   const stopListening = store.changed.on((tile) => {
-    if (tiles.some((own) => own.stain === tile.stain && own.column === tile.column && own.row === tile.row)) paint();
+    const isOwn = tiles.some((own) => own.stain === tile.stain && own.column === tile.column && own.row === tile.row);
+    // A crop that is being got ready off the page is painted once, with all its tiles.
+    if (isOwn && (canvas.isConnected || isSharp())) paint();
   });
   function stop(): void {
     stopListening();
@@ -15,7 +18,7 @@ export function paintCrop(canvas: HTMLCanvasElement, store: TileStore, frame: Fr
   }
   function paint(): void {
     paintTissue(freshContext(canvas, frame.width, frame.height), store, frame, [{ stain, opacity: 1 }]);
-    const sharp = tiles.every((tile) => store.get(tile));
+    const sharp = isSharp();
     canvas.dataset.tiles = sharp ? "sharp" : "loading";
     if (sharp) stop();
   }
