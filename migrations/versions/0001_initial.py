@@ -372,7 +372,7 @@ def upgrade() -> None:
         "invitation",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("member_id", sa.Integer(), nullable=False),
-        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["hash"], ["credential.hash"], name=op.f("fk_invitation_hash"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_invitation_member_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("hash", name=op.f("pk_invitation")),
         sqlite_autoincrement=True,
