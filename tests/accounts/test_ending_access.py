@@ -47,7 +47,9 @@ def test_a_token_makes_no_other_way_into_its_account(admin):
     holder = script(admin, days=1)
     assert holder.refused("POST", "/account/tokens")["status"] == 403
     assert holder.refused("PUT", "/account/password", {"password": PASSWORD})["status"] == 403
-    assert holder.refused("POST", f"/api/v1/people/{admin.person.id}/password-link")["status"] == 409
+    for person in (admin.person, make_person("a@example.org")):
+        assert holder.refused("POST", f"/api/v1/people/{person.id}/password-link")["status"] == 403
+    assert admin.refused("POST", f"/api/v1/people/{admin.person.id}/password-link")["status"] == 409
 
 
 def test_an_administrators_token_adds_organisers_and_shuts_people_out_but_makes_no_administrator(admin):
@@ -194,12 +196,39 @@ def test_a_disabled_or_demoted_administrator_keeps_no_link_to_another_account(ad
     assert Client().get(link).status_code == 404
 
 
-def test_a_disabled_person_is_mailed_no_link(mailbox, admin):
-    person = make_person("a@example.org")
-    Client().submit("/forgotten", email=person.email)
-    admin.ok("POST", f"/api/v1/people/{person.id}/disable")
+def test_an_invitation_ends_with_the_access_of_the_organiser_who_was_shown_it_or_of_the_invitee(organiser, admin):
+    study, known = make_study(organiser, cases=0, raters=0, launch=False), make_person("known@example.org")
+
+    def invite(client, email, role="rater"):
+        return client.ok("POST", f"{study.api}/members", {"emails": [email], "role": role})["items"][0]
+
+    disabled, removed = (Client(make_person(f"{name}@example.org")) for name in ("disabled", "removed"))
+    for one in (disabled, removed):
+        place = invite(organiser, one.person.email, "organiser")
+        one.post(place["link"])
+    links = [invite(one, "new@example.org")["link"] for one in (disabled, removed, organiser)]
+    links.append(invite(organiser, known.email)["link"])
+    assert [Client().get(link).status_code for link in links] == [200] * 4
+    organiser.ok("DELETE", f"{study.api}/members/{place['id']}")
+    for person, action in ((disabled.person, "disable"), (disabled.person, "enable"), (known, "disable")):
+        admin.ok("POST", f"/api/v1/people/{person.id}/{action}")
+    assert [Client().get(link).status_code for link in links] == [404, 404, 200, 404]
+
+
+def test_a_disabled_person_is_mailed_nothing(mailbox, organiser, admin):
+    [rater] = make_study(organiser, cases=1).raters
+    draft, account = make_study(organiser, cases=0, raters=0, launch=False), f"/api/v1/people/{rater.person.id}"
+    Client().submit("/forgotten", email=rater.person.email)
+    organiser.ok("POST", f"{draft.api}/members", {"emails": [rater.person.email]})
+    organiser.ok("POST", f"{rater.api}/remind")
+    admin.ok("POST", f"{account}/disable")
+    assert "disabled" in organiser.refused("POST", f"{rater.api}/remind")["message"]
+    assert "Account disabled" in organiser.html(rater.study.url)
     worker.send_mail()
     assert not mailbox.messages
+    admin.ok("POST", f"{account}/enable")
+    worker.send_mail()
+    assert [one["Subject"] for one in mailbox.messages] == ["Your next phase is open: A study"]
 
 
 @on_both_databases

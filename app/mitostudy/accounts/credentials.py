@@ -17,6 +17,7 @@ LIFETIMES = {
     CredentialKind.PASSWORD_LINK: timedelta(days=3),
     CredentialKind.FIRST_ADMIN_LINK: timedelta(days=3),
     CredentialKind.DEMO_LINK: timedelta(days=90),
+    CredentialKind.INVITATION: timedelta(days=30),
     CredentialKind.KNOWN_BROWSER: timedelta(days=180),
 }
 LINKS = (CredentialKind.PASSWORD_LINK, CredentialKind.FIRST_ADMIN_LINK, CredentialKind.DEMO_LINK)

@@ -34,6 +34,8 @@ class CredentialKind(StrEnum):
     PASSWORD_LINK = "password_link"
     FIRST_ADMIN_LINK = "first_admin_link"
     DEMO_LINK = "demo_link"
+    # Signs no account in. The study's `Invitation` says whom it is for.
+    INVITATION = "invitation"
     # Lets nobody in. It marks a browser in which the person has signed in, for the throttle.
     KNOWN_BROWSER = "known_browser"
 
@@ -44,7 +46,7 @@ class Credential(Table):
     __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    # None for the first administrator's link, which is issued before anyone has an account.
+    # None for the first administrator's link and for invitations, which may come before the account.
     person_id: Mapped[int | None] = mapped_column(ForeignKey("person.id"), index=True)
     kind: Mapped[CredentialKind]
     hash: Mapped[str] = mapped_column(unique=True)
@@ -54,7 +56,7 @@ class Credential(Table):
     # What a token is for, or a sign-in's browser and network address.
     label: Mapped[str] = mapped_column(default="")
     read_only: Mapped[bool] = mapped_column(default=False)
-    # The administrator who was handed this link to pass it on.
+    # The administrator or organiser who was handed this link to pass it on.
     shown_to_id: Mapped[int | None]
 
 

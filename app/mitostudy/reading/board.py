@@ -76,6 +76,8 @@ def _hindrance(rater: Member, exposed: set[int]) -> str | None:
         return "withdrawn"
     if not rater.joined_at:
         return "not joined"
+    if rater.person and rater.person.disabled_at:
+        return "account disabled"
     if rater.person_id in exposed and not rater.exposure:
         return "exposure undeclared"
     return None if rater.consented_at else "no consent yet"

@@ -59,6 +59,10 @@ def has_work(rater: Member, standing: Standing | None) -> bool:
     return _is_to_practise(standing) or (standing.stage is Stage.OPEN and not standing.closes_at)
 
 
+def _is_disabled(db: Session, rater: Member) -> bool:
+    return db.get_one(Person, rater.person_id).disabled_at is not None
+
+
 def _occasions(rater: Member, standing: Standing, now: datetime) -> Iterator[tuple[str, str]]:
     """The mails that are called for now. The outbox sends each occasion once."""
     reopened_at = standing.assignment.reopened_at if standing.assignment else None
@@ -90,7 +94,7 @@ def queue_due() -> None:
             standings = schedule.standings_in(db, study, raters)
             for rater in raters:
                 standing = schedule.current(standings[rater.id])
-                if standing and has_work(rater, standing):
+                if standing and has_work(rater, standing) and not _is_disabled(db, rater):
                     due += [(kind, rater.id, occasion) for kind, occasion in _occasions(rater, standing, clock.now())]
         known = db.execute(select(mail.Mail.kind, mail.Mail.subject_id, mail.Mail.occasion))
         new = set(due) - {tuple(row) for row in known}
@@ -107,6 +111,8 @@ def remind(change: Change, member_id: int) -> None:
         raise Conflict("This server sends no mail. Its operator can set MITOSTUDY_SMTP_URL.")
     if not has_work(rater, schedule.current(schedule.standings_of(change.db, rater))):
         raise Conflict(f"{rater.code} has nothing to read at present.")
+    if _is_disabled(change.db, rater):
+        raise Conflict(f"{rater.code}'s account is disabled. An administrator can enable it again.")
     mail.queue(change.db, REMINDER_MAIL, rater.id, f"asked {clock.now().date()}")
     change.record("reminder sent", rater.code)
 
@@ -114,7 +120,7 @@ def remind(change: Change, member_id: int) -> None:
 def _letter(db: Session, member_id: int, subject: str, news: str) -> mail.Letter | None:
     rater = db.get_one(Member, member_id)
     standing = schedule.current(schedule.standings_of(db, rater))
-    if standing is None or not has_work(rater, standing):
+    if standing is None or not has_work(rater, standing) or _is_disabled(db, rater):
         return None
     person, title = db.get_one(Person, rater.person_id), rater.study.title
     is_practice = _is_to_practise(standing)

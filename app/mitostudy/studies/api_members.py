@@ -3,14 +3,13 @@
 from datetime import datetime
 from typing import Annotated
 
+from fastapi import Request
 from pydantic import Field
 
 from mitostudy.accounts import people
-from mitostudy.accounts.admin import PersonWithLink
-from mitostudy.accounts.gate import Admin, Db, Me, api_router
-from mitostudy.accounts.tables import Person
+from mitostudy.accounts.admin import PersonWithLink, get_person
+from mitostudy.accounts.gate import Admin, Db, Me, api_router, require_sign_in
 from mitostudy.core import mail
-from mitostudy.core.errors import found
 from mitostudy.core.inputs import Document, Id, Input, Name, Note, Output, email_address
 from mitostudy.core.paging import Page, Paging
 from mitostudy.studies import invitations, members
@@ -90,9 +89,10 @@ def declare_exposure(db: Db, me: Me, study_id: Id, member_id: Id, body: Exposure
 
 
 @api.post("/people/{person_id}/password-link", status_code=201)
-def reset_password(db: Db, me: Admin, person_id: Id) -> PersonWithLink:
-    """For administrators. The link is mailed, or returned where mail is not set up."""
-    person = found(db.get(Person, person_id), "person")
+def reset_password(request: Request, db: Db, me: Admin, person_id: Id) -> PersonWithLink:
+    """For administrators. The link is mailed, or returned where mail is not set up, though not to an API token."""
+    person = get_person(db, person_id)
     if not mail.is_set_up():
+        require_sign_in(request)
         members.refuse_link_for_own_rater(db, me, person)
     return PersonWithLink.model_validate(person).model_copy(update={"link": people.send_link(db, me, person)})

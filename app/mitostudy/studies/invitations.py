@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from datetime import timedelta
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from mitostudy.accounts import credentials
+from mitostudy.accounts import credentials, people
 from mitostudy.accounts.tables import Credential, CredentialKind, Person
 from mitostudy.core import audit, clock, mail
 from mitostudy.core.database import lock
@@ -19,7 +18,7 @@ from mitostudy.studies import members
 from mitostudy.studies.access import Change
 from mitostudy.studies.tables import Invitation, Member, Role, StudyState
 
-LIFETIME = timedelta(days=30)
+LIFETIME = credentials.LIFETIMES[CredentialKind.INVITATION]
 MOST_AT_ONCE = 500
 INVITATION_MAIL = "invitation"
 
@@ -51,9 +50,11 @@ def pasted_addresses(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _issue_link(db: Session, member: Member) -> str:
-    secret = credentials.new_secret()
-    db.add(Invitation(hash=credentials.hashed(secret), member_id=member.id, expires_at=clock.now() + LIFETIME))
+def _issue_link(db: Session, member: Member, shown_to_id: int | None = None) -> str:
+    """An organiser who is shown a link could use it themselves, so it ends when their own access does."""
+    secret = credentials.issue(db, None, CredentialKind.INVITATION, shown_to_id=shown_to_id)
+    db.flush()
+    db.add(Invitation(hash=credentials.hashed(secret), member_id=member.id))
     return settings().link(f"/join/{secret}")
 
 
@@ -80,7 +81,8 @@ def invite(change: Change, emails: list[str], role: Role) -> list[Invited]:
     for member in (present[email] for email in emails):
         if mail.is_set_up() and not member.joined_at:
             mail.queue(db, INVITATION_MAIL, member.id, "first")
-        invited.append(Invited(member, None if mail.is_set_up() or member.joined_at else _issue_link(db, member)))
+        link = None if mail.is_set_up() or member.joined_at else _issue_link(db, member, change.actor.id)
+        invited.append(Invited(member, link))
     return invited
 
 
@@ -100,19 +102,22 @@ def renew(change: Change, member_id: int, *, email: str | None, by_mail: bool) -
     if by_mail and mail.is_set_up():
         mail.queue(change.db, INVITATION_MAIL, member.id, clock.now().isoformat())
         return Invited(member, None)
-    return Invited(member, _issue_link(change.db, member))
+    return Invited(member, _issue_link(change.db, member, change.actor.id))
 
 
-def _is_awaited(member: Member) -> bool:
-    return not member.joined_at and not member.withdrawn_at and member.study.state is not StudyState.CLOSED
+def _is_awaited(db: Session, member: Member) -> bool:
+    if member.joined_at or member.withdrawn_at or member.study.state is StudyState.CLOSED:
+        return False
+    person = people.by_email(db, member.email)
+    return person is None or person.disabled_at is None
 
 
 def awaited_member(db: Session, secret: str, *, locked: bool = False) -> Member:
-    valid = (Invitation.hash == credentials.hashed(secret), Invitation.expires_at > clock.now())
-    member = db.scalar(select(Member).join(Invitation).where(*valid))
+    invited = select(Member).join(Invitation).join(Credential, Credential.hash == Invitation.hash)
+    member = db.scalar(invited.where(credentials.is_valid(secret, CredentialKind.INVITATION)))
     if member and locked:
         lock(db, member)
-    if member is None or not _is_awaited(member):
+    if member is None or not _is_awaited(db, member):
         raise NotFound(
             "This invitation has been used or has expired. "
             "If you accepted it, sign in; otherwise ask the organiser for a new link."
@@ -132,7 +137,7 @@ def accept(db: Session, member: Member, person: Person) -> None:
 
 def invitation_letter(db: Session, member_id: int) -> mail.Letter | None:
     member = db.get(Member, member_id)
-    if member is None or not _is_awaited(member):
+    if member is None or not _is_awaited(db, member):
         return None
     title, task = member.study.title, "rate" if member.role is Role.RATER else "help organise"
     body = (

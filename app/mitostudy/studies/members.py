@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
-from mitostudy.accounts.tables import Person
+from mitostudy.accounts import credentials
+from mitostudy.accounts.tables import Credential, Person
 from mitostudy.core import clock
 from mitostudy.core.database import lock
 from mitostudy.core.errors import Conflict, Forbidden, found
 from mitostudy.studies.access import Change
-from mitostudy.studies.tables import Member, Role, Study
+from mitostudy.studies.tables import Invitation, Member, Role, Study
 
 EXPERIENCE = ("In training", "Under 5 years", "5 to 15 years", "Over 15 years", "Not a pathologist")
 
@@ -74,6 +75,8 @@ def remove(change: Change, member_id: int) -> None:
     change.record(f"{member.role} removed", member.code)
     if member.role is Role.ORGANISER and member.joined_at:
         member.withdrawn_at = member.withdrawn_at or clock.now()
+        to_this_study = select(Invitation.hash).join(Member).where(Member.study_id == member.study_id)
+        credentials.revoke(change.db, Credential.shown_to_id == member.person_id, Credential.hash.in_(to_this_study))
     else:
         change.db.delete(member)
 

@@ -202,9 +202,8 @@ class Member(Table):
 class Invitation(Table):
     __tablename__ = "invitation"
 
-    hash: Mapped[str] = mapped_column(primary_key=True)
+    hash: Mapped[str] = mapped_column(ForeignKey("credential.hash", ondelete="CASCADE"), primary_key=True)
     member_id: Mapped[int] = mapped_column(ForeignKey("member.id", ondelete="CASCADE"), index=True)
-    expires_at: Mapped[datetime]
 
 
 class Picture(Table):
