@@ -42,6 +42,8 @@ def test_a_closed_study_is_deleted_whole_by_its_title_and_its_files_are_freed(or
     with transaction() as db:
         mail.queue(db, notices.REMINDER_MAIL, int(rater.api.split("/")[-1]), "once")
     assert organiser.refused("POST", f"{study.api}/deletion", {"title": "a stud"})["field"] == "title"
+    assert organiser.refused("DELETE", study.api)["status"] == 409
+    assert f'href="{study.url}/delete"' in organiser.html(study.url)
     assert "2 raters with their 1 mark" in organiser.html(f"{study.url}/delete")
 
     delete(study, with_cases=True)
@@ -74,6 +76,7 @@ def test_what_others_use_stays_and_raters_stay_exposed(organiser):
     with transaction() as db:
         assert exposed_people(db, draft.id) == {doomed.raters[0].person.id}
 
+    assert f'href="{draft.url}/delete"' in organiser.html(draft.url)
     delete(draft, with_cases=True)
     assert [case["id"] for case in organiser.ok("GET", "/api/v1/cases")["items"]] == [shared.id, labelled.id]
     assert organiser.get(f"/api/v1/slides/{alone.he_slide_id}").status_code == 404

@@ -27,8 +27,9 @@ from mitostudy.results import references
 from mitostudy.results.tables import Analysis
 from mitostudy.slides import cases, preparation, slides, store
 from mitostudy.slides.access import readable_cases, readable_slides
-from mitostudy.slides.tables import Case, PastAccess, Slide
+from mitostudy.slides.tables import Case, Slide
 from mitostudy.studies import cases as study_cases
+from mitostudy.studies import exposure
 from mitostudy.studies.tables import Member, Role, Study, StudyCase, StudyState
 from mitostudy.transfer.imports.tables import Import
 
@@ -50,16 +51,13 @@ def _cases_of(study: Study) -> Select[int]:
     return select(StudyCase.case_id).where(StudyCase.study_id == study.id)
 
 
-def _slides_of(some_cases: Sequence[Case]) -> set[int]:
-    return {slide_id for case in some_cases for slide_id in (case.he_slide_id, case.phh3_slide_id) if slide_id}
-
-
 def _unused(db: Session, owner: Person, study: Study) -> tuple[Sequence[Case], Sequence[Slide]]:
     going = list(dependents.belonging(_STUDY, Study.id == study.id))
     own = readable_cases(owner).where(Case.id.in_(_cases_of(study)))
     free_cases = db.scalars(own.where(dependents.is_unused(_CASE, apart_from=going))).all()
     going.append((_CASE, Case.id.in_([case.id for case in free_cases])))
-    theirs = readable_slides(owner).where(Slide.id.in_(_slides_of(free_cases)))
+    slide_ids = {slide_id for case in free_cases for slide_id in (case.he_slide_id, case.phh3_slide_id) if slide_id}
+    theirs = readable_slides(owner).where(Slide.id.in_(slide_ids))
     return free_cases, db.scalars(theirs.where(dependents.is_unused(_SLIDE, apart_from=going))).all()
 
 
@@ -84,16 +82,6 @@ def hindrance(db: Session, study: Study) -> str | None:
     if any(one.is_working for one in db.scalars(select(Experiment).where(Experiment.study_id == study.id))):
         return "An experiment is being scored on this study. Let it finish, or have it cancelled."
     return None
-
-
-def _remember_who_saw(db: Session, study: Study, members: Sequence[Member], its_cases: Sequence[Case]) -> None:
-    """Rule 5: they stay exposed to these slides, in any later study of them."""
-    seen = select(Slide.fingerprint).where(Slide.id.in_(_slides_of(its_cases)))
-    fingerprints = set(filter(None, db.scalars(seen)))
-    for member in members:
-        if member.person_id and (member.role is Role.ORGANISER or study.state is not StudyState.DRAFT):
-            known = db.scalars(select(PastAccess.fingerprint).where(PastAccess.person_id == member.person_id)).all()
-            db.add_all(PastAccess(person_id=member.person_id, fingerprint=one) for one in fingerprints - set(known))
 
 
 def delete_with_work(db: Session, row: Study | Import) -> None:
@@ -140,7 +128,7 @@ def delete_study(db: Session, actor: Person, study: Study, title: str, *, with_c
     """All or nothing. Label sets made from it stay with their owners, and its audit log stays in the database."""
     preparation.lock_owner(db, actor.id)
     lock(db, study)
-    if title != " ".join(study.title.split()):
+    if title.split() != study.title.split():
         raise InputError("This is not the study's title. Type it exactly as it stands above.", "title")
     if reason := hindrance(db, study):
         raise Conflict(reason)
@@ -153,7 +141,8 @@ def delete_study(db: Session, actor: Person, study: Study, title: str, *, with_c
     detail += [counted(len(free_cases), "case"), counted(len(free_slides), "slide")]
     audit.record(db, actor.id, "study deleted", f"{study.title}, with {', '.join(detail)}", study_id=study.id)
 
-    _remember_who_saw(db, study, members, its_cases)
+    have_seen = [Role.ORGANISER] if study.state is StudyState.DRAFT else Role
+    exposure.remember_access(db, study, its_cases, *have_seen)
     _give_up_label_sets(db, study)
     db.execute(delete(Mail).where(Mail.kind != PASSWORD_MAIL, Mail.subject_id.in_([one.id for one in members])))
     delete_with_work(db, study)

@@ -4,11 +4,13 @@ from fastapi import Request, Response
 from pydantic import Field
 
 from mitostudy.accounts.gate import Db, Me, api_router, page_router
+from mitostudy.core.errors import Conflict
 from mitostudy.core.inputs import Id, Input, Name
 from mitostudy.core.pages import render
 from mitostudy.operations import deletion
 from mitostudy.operations.deletion import Extent
 from mitostudy.studies.access import organised_study
+from mitostudy.studies.tables import StudyState
 
 pages = page_router()
 api = api_router("Studies")
@@ -36,3 +38,12 @@ def extent_of_deletion(db: Db, me: Me, study_id: Id) -> Extent:
 def delete_study(db: Db, me: Me, study_id: Id, body: Confirmation) -> None:
     """Deletes a draft or a closed study for good, with its marks and analyses."""
     deletion.delete_study(db, me, organised_study(db, me, study_id), body.title, with_cases=body.with_cases)
+
+
+@api.delete("/studies/{study_id}", status_code=204)
+def delete_draft(db: Db, me: Me, study_id: Id) -> None:
+    """A draft holds no rater's work, so this needs no confirmation. Its cases stay."""
+    study = organised_study(db, me, study_id)
+    if study.state is not StudyState.DRAFT:
+        raise Conflict(f"A launched study holds raters' work. Close it, and delete it at /studies/{study.id}/delete.")
+    deletion.delete_study(db, me, study, study.title, with_cases=False)

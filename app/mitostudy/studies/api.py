@@ -101,11 +101,6 @@ def rename_study(db: Db, me: Me, study_id: Id, body: Titled) -> StudyOut:
     return StudyOut.model_validate(change.study)
 
 
-@api.delete("/studies/{study_id}", status_code=204)
-def delete_draft(db: Db, me: Me, study_id: Id) -> None:
-    studies.discard_draft(Change.begin(db, me, study_id))
-
-
 @api.get("/studies/{study_id}/protocol")
 def get_protocol(db: Db, me: Me, study_id: Id) -> Protocol:
     return protocol_store.protocol_of(organised_study(db, me, study_id))

@@ -15,7 +15,7 @@ from mitostudy.slides.access import readable_cases
 from mitostudy.slides.tables import Case, HeState, Slide
 from mitostudy.studies import exposure
 from mitostudy.studies.access import Change
-from mitostudy.studies.tables import Study, StudyCase
+from mitostudy.studies.tables import Role, Study, StudyCase
 
 
 def with_practice_cases(study: Study) -> Select[StudyCase]:
@@ -126,7 +126,7 @@ def remove(change: Change, case_id: int) -> None:
     if change.is_launched:
         raise Conflict("After launch a case is excluded, not removed, so that its marks are kept.")
     change.record("case removed", removed.case.name)
-    exposure.remember_organisers(change.db, change.study, [removed.case])
+    exposure.remember_access(change.db, change.study, [removed.case], Role.ORGANISER)
     change.db.delete(removed)
 
 

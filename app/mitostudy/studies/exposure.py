@@ -63,14 +63,15 @@ def exposed_people(db: Session, study_id: int) -> set[int]:
     return _exposed(db, study_id, db.execute(_WAYS_TO_SLIDES, {"study_id": study_id}).all())
 
 
-def remember_organisers(db: Session, study: Study, cases: Collection[Case]) -> None:
-    """Before these cases leave a draft, or the draft is deleted."""
-    organisers = select(Member.person_id).where(Member.study_id == study.id, Member.role == Role.ORGANISER)
-    for person_id in filter(None, db.scalars(organisers).all()):
-        slide_ids = [slide_id for case in cases for slide_id in (case.he_slide_id, case.phh3_slide_id) if slide_id]
-        others = select(Slide.fingerprint).distinct().where(Slide.id.in_(slide_ids), Slide.owner_id != person_id)
-        for fingerprint in filter(None, db.scalars(others).all()):
-            db.merge(PastAccess(person_id=person_id, fingerprint=fingerprint))
+def remember_access(db: Session, study: Study, cases: Collection[Case], *roles: Role) -> None:
+    """Before these cases leave the study, or the study is deleted."""
+    slide_ids = [slide_id for case in cases for slide_id in (case.he_slide_id, case.phh3_slide_id) if slide_id]
+    people = select(Member.person_id).where(Member.study_id == study.id, Member.role.in_(roles))
+    for person_id in filter(None, db.scalars(people).all()):
+        others = select(Slide.fingerprint).where(Slide.id.in_(slide_ids), Slide.owner_id != person_id)
+        known = set(db.scalars(select(PastAccess.fingerprint).where(PastAccess.person_id == person_id)))
+        new = set(filter(None, db.scalars(others))) - known
+        db.add_all(PastAccess(person_id=person_id, fingerprint=fingerprint) for fingerprint in new)
 
 
 def is_undeclared(db: Session, rater: Member) -> bool:

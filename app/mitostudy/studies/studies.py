@@ -1,16 +1,16 @@
 """Making a study, and changing its title and protocol."""
 
-from sqlalchemy import delete, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts import people
 from mitostudy.accounts.tables import Person
 from mitostudy.core import clock
 from mitostudy.core.errors import Conflict
-from mitostudy.studies import cases, exposure, members, protocol_store
+from mitostudy.studies import members, protocol_store
 from mitostudy.studies.access import Change
 from mitostudy.studies.protocol import Protocol
-from mitostudy.studies.tables import Member, Role, Study, StudyCase
+from mitostudy.studies.tables import Member, Role, Study
 
 
 def create(db: Session, organiser: Person, title: str, protocol: Protocol, notice: str | None = None) -> Study:
@@ -44,14 +44,3 @@ def set_protocol(change: Change, protocol: Protocol, replaces: str | None = None
     if new.consent != old.consent:
         # Nobody has agreed to these words yet.
         change.db.execute(update(Member).where(Member.study_id == change.study.id).values(consented_at=None))
-
-
-def discard_draft(change: Change) -> None:
-    if change.is_launched:
-        raise Conflict("A launched study holds raters' work, so it cannot be deleted. Close it instead.")
-    change.record("draft deleted", change.study.title)
-    entries = change.db.scalars(cases.with_practice_cases(change.study))
-    exposure.remember_organisers(change.db, change.study, [entry.case for entry in entries])
-    for table in (StudyCase, Member):
-        change.db.execute(delete(table).where(table.study_id == change.study.id))
-    change.db.delete(change.study)
