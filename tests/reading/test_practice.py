@@ -193,9 +193,9 @@ def test_a_practice_case_shows_none_of_the_studys_own_tissue(organiser):
     assert organiser.ok("GET", practice)["items"][0]["reference"] == [{"x": 5, "y": 6, "label": "Figure"}]
     organiser.ok("DELETE", study.api)
 
-    study = make_study(organiser, [own], launch=False, each_phase={"practice": "required"})
-    assert "straight to “H&E”" in organiser.refused("POST", f"{study.api}/launch")["message"]
-    study.add_practice(apart, [], position=0)
+    study = make_study(organiser, [own], launch=False)
+    assert "Adding them after launch is a deviation" in organiser.html(study.url)
+    study.add_practice(apart, [])
     study.launch()
     organiser.ok("POST", f"{study.api}/cases/{apart.id}/exclude", REASON)
     assert (

@@ -117,11 +117,10 @@ def _of_practice(db: Session, study: Study, own: Phase) -> Iterator[Finding]:
     entries = [entry for entry in practice.entries_of(db, study, own) if not entry.excluded_at]
     is_owed = phase.practice is Practice.REQUIRED or (phase.practice is Practice.OPTIONAL and not study.launched_at)
     if is_owed and not entries:
-        is_first = any(step.phase is phase and step.position == 0 for step in study.steps)
         message = f"There are no practice cases yet, so raters would go straight to “{phase.name}”."
         if not study.launched_at:
             message += " Adding them after launch is a deviation."
-        yield Finding(is_first and phase.practice is Practice.REQUIRED, page, message)
+        yield Finding(False, page, message)
     if unmarked := [entry.case for entry in entries if entry.reference is None]:
         yield Finding(True, page, f"Mark the reference of these practice cases: {cases.names(unmarked)}.")
     if unstained := [entry.case for entry in entries if own.phh3 and entry.case.phh3_state is not Phh3State.READY]:
