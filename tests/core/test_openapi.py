@@ -9,6 +9,7 @@ from mitostudy.agreement.report import drawing
 from mitostudy.core import openapi
 from support.clients import Client, run_jobs
 from support.models import stand_in_model
+from support.studies import make_study
 from transfer.importing import Draft, slide_with
 
 pytestmark = pytest.mark.parametrize("database_kind", ["sqlite"])
@@ -95,3 +96,17 @@ def test_every_route_is_described_with_the_token_and_the_one_error_shape(organis
     ):
         assert response.is_client_error
         assert response.json()["error"].keys() == refused["error"].keys(), response.request
+
+
+def test_every_list_that_can_grow_is_paged(organiser):
+    unpaged = {
+        path.rpartition("/")[2]
+        for path, methods in Client().get("/openapi.json").json()["paths"].items()
+        if "/Page_" in str(get := methods.get("get")) and "'limit'" not in str(get.get("parameters"))
+    }
+    assert unpaged == {"checklist", "files", "workers", "credentials"}
+    [rater] = make_study(organiser).raters
+    rater.to_do()
+    first = organiser.ok("GET", f"{rater.api}/reads?limit=1")
+    second = organiser.ok("GET", first["next"])
+    assert (first["items"] + second["items"], second["next"]) == (rater.records(), None)

@@ -100,7 +100,7 @@ def test_an_interrupted_detection_goes_on_with_the_cases_that_are_left(organiser
     run_jobs()
     organiser.ok("POST", f"{DETECTIONS}/{made}/resume")
     run_jobs()
-    text = organiser.get(f"/api/v1/label-sets/{made}/points.csv").content.decode("utf-8-sig")
+    text = organiser.get(f"/api/v1/label-sets/{made}/annotations?format=csv&min_score=0").text
     assert [(row["case"], row["x"]) for row in csv.DictReader(io.StringIO(text))] == [
         ("Alpha", "1.25"),
         ("Beta", "2.5"),
@@ -138,7 +138,7 @@ def test_a_model_is_one_more_rater_and_never_a_voter(organiser, monkeypatch):
 def test_detections_under_the_threshold_are_exported_as_not_counting(organiser):
     [case] = small_cases(organiser, "Alpha")
     detection = detected(organiser, stand_in_model(organiser.person), {case.id: [(1, 1, 0.5), (99, 99, 0.49)]})
-    text = organiser.get(f"/api/v1/label-sets/{id_of(detection)}/points.csv").content.decode("utf-8-sig")
+    text = organiser.get(f"/api/v1/label-sets/{id_of(detection)}/annotations?format=csv&min_score=0").text
     rows = [(row["score"], row["counts"].lower()) for row in csv.DictReader(io.StringIO(text))]
     assert rows == [("0.5", "true"), ("0.49", "false")]
 

@@ -101,7 +101,7 @@ class Rater(Client):
 
     def records(self):
         """This rater's reads as the organiser sees them."""
-        return self.study.organiser.ok("GET", f"{self.api}/reads")["items"]
+        return self.study.organiser.ok("GET", f"{self.api}/reads?limit=1000")["items"]
 
 
 @dataclass

@@ -21,7 +21,7 @@ def expected(world):
         *(STUDY + part for part in ("/analyses", "/sharing")),
         *(ANALYSIS + part for part in ("", "/files", "/clusters", "/cases/{case_id}")),
         *(LABEL_SET + page for page in ("", "/cases/{case_id}")),
-        *(f"/api/v1{LABEL_SET}{part}" for part in ("", "/cases", "/points", "/points.csv")),
+        *(f"/api/v1{LABEL_SET}{part}" for part in ("", "/cases", "/points")),
     ]
     return {
         **{f"GET {path}": Expect(HIDDEN) for path in reads},

@@ -35,8 +35,8 @@ def get_detection(db: Db, me: Organiser, detection_id: Id) -> DetectionOut:
 
 
 @api.get("/detections/{detection_id}/cases")
-def list_detected_cases(db: Db, me: Organiser, detection_id: Id) -> Page[scores.DetectedCase]:
-    return Page(items=scores.cases_of(db, detections.get_done(db, me, detection_id)))
+def list_detected_cases(db: Db, me: Organiser, detection_id: Id, paging: Paging) -> Page[scores.DetectedCase]:
+    return paging.part_of(scores.cases_of(db, detections.get_done(db, me, detection_id)))
 
 
 @api.get("/detections/{detection_id}/scores")

@@ -2,13 +2,10 @@
 
 from datetime import datetime
 
-from fastapi import Response
-from fastapi.responses import StreamingResponse
 from pydantic import Field
 from sqlalchemy import select
 
-from mitostudy.accounts.gate import Db, Me, WritingDb, api_router
-from mitostudy.core import audit
+from mitostudy.accounts.gate import Db, Me, api_router
 from mitostudy.core.inputs import Id, Output
 from mitostudy.core.paging import Page, Paging
 from mitostudy.labelsets import labelsets
@@ -82,12 +79,3 @@ def list_points(db: Db, me: Me, label_set_id: Id, paging: Paging, case_id: Id | 
     points = select(Point).where(Point.label_set_id == labelsets.get_frozen(db, me, label_set_id).id)
     chosen = points.where(Point.case_id == case_id) if case_id else points
     return paging.page(db, chosen, Point.id, PointOut.model_validate)
-
-
-@api.get("/label-sets/{label_set_id}/points.csv", response_class=Response)
-def export_points(db: WritingDb, me: Me, label_set_id: Id) -> Response:
-    """As `mitostudy analyze --reference` takes them. A case with no points is a row with empty x and y."""
-    label_set = labelsets.get_frozen(db, me, label_set_id)
-    audit.record(db, me.id, "label set exported", f"Label set {label_set.id}, {label_set.name}")
-    headers = {"Content-Disposition": f'attachment; filename="label-set-{label_set.id}.csv"'}
-    return StreamingResponse(labelsets.csv_of(label_set), 200, headers, "text/csv")

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, event, insert, inspect, select
@@ -12,12 +12,9 @@ from sqlalchemy.orm import Mapper, Session
 from mitostudy.accounts.tables import Person
 from mitostudy.core import audit
 from mitostudy.core.bulk import insert_rows
-from mitostudy.core.database import lock, transaction
+from mitostudy.core.database import lock
 from mitostudy.core.errors import Conflict, found
 from mitostudy.errors import InputError
-from mitostudy.exchange.geometry import Plane
-from mitostudy.exchange.tables import csv_chunks
-from mitostudy.labelsets.names import distinct_names
 from mitostudy.labelsets.tables import LabelSet, LabelSetCase, LabelSetState, Origin, Point
 from mitostudy.slides.tables import Case
 
@@ -85,15 +82,10 @@ def cases_of(db: Session, label_set: LabelSet) -> list[tuple[Case, int]]:
     return [(case, n_points) for case, n_points in db.execute(cases.order_by(Case.name, Case.id))]
 
 
-def _rows(label_set: LabelSet) -> Select[int, float, float, str, float | None]:
-    """A case without points has one row, whose x is None."""
-    columns = select(LabelSetCase.case_id, Point.x, Point.y, Point.label, Point.score).outerjoin(Point)
-    return columns.where(LabelSetCase.label_set_id == label_set.id).order_by(LabelSetCase.case_id, Point.id)
-
-
 def points_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> dict[int, list[CasePoint]]:
     """As `freeze` was given them, for all cases or for one."""
-    rows = _rows(label_set)
+    columns = select(LabelSetCase.case_id, Point.x, Point.y, Point.label, Point.score).outerjoin(Point)
+    rows = columns.where(LabelSetCase.label_set_id == label_set.id).order_by(LabelSetCase.case_id, Point.id)
     points: dict[int, list[CasePoint]] = {}
     for case, x, y, label, score in db.execute(rows.where(LabelSetCase.case_id == case_id) if case_id else rows):
         own = points.setdefault(case, [])
@@ -108,18 +100,6 @@ def figures_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> 
         case: [point for point in own if label_set.counts(point.score, point.label)]
         for case, own in points_of(db, label_set, case_id).items()
     }
-
-
-def csv_of(label_set: LabelSet) -> Iterator[bytes]:
-    """The column `counts` says which points are figures, whatever their labels are called."""
-    with transaction(writes=False) as db:
-        names = distinct_names([case for case, _ in cases_of(db, label_set)])
-        stored = db.execute(_rows(label_set).execution_options(yield_per=5000))
-        rows = (
-            (names[case], x, y, label, None if x is None else label_set.counts(score, label), score, case, Plane.CASE)
-            for case, x, y, label, score in stored
-        )
-        yield from csv_chunks(("case", "x", "y", "label", "counts", "score", "case_id", "plane"), rows)
 
 
 def delete(db: Session, owner: Person, label_set: LabelSet) -> None:

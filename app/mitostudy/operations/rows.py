@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import psycopg
 from pydantic_core import from_json, to_json
 from sqlalchemy import (
     JSON,
@@ -25,8 +24,8 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.exc import DBAPIError
 
+from mitostudy.core.bulk import insert_rows
 from mitostudy.core.migrate import tables_at
 
 # Rows to a line: few where one of them may hold a report or a picture.
@@ -75,24 +74,11 @@ def _batches(columns: Sequence[Column[Any]], lines: Iterable[bytes]) -> Iterator
 def load(connection: Connection, table: Table, names: Sequence[str], lines: Iterable[bytes]) -> None:
     """In place of any rows that a migration put there."""
     connection.execute(table.delete())
-    quote = connection.dialect.identifier_preparer.quote
-    target = f"{quote(table.name)} ({', '.join(map(quote, names))})"
-    batches = _batches([table.columns[name] for name in names], lines)
     if _is_sqlite(connection):
         # 64 MiB, where the usual 2 would have the indexes' pages written out again and again.
         connection.exec_driver_sql("PRAGMA cache_size = -65536")
-        for rows in batches:
-            statement = f"INSERT INTO {target} VALUES ({', '.join('?' * len(names))})"
-            connection.exec_driver_sql(statement, list(map(tuple, rows)))
-        return
-    try:
-        with connection.connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
-            for rows in batches:
-                for row in rows:
-                    copy.write_row(row)
-    except psycopg.Error as error:
-        # COPY goes past SQLAlchemy, whose errors the callers expect.
-        raise DBAPIError(None, None, error) from None
+    batches = _batches([table.columns[name] for name in names], lines)
+    insert_rows(connection, table.name, names, (tuple(row) for rows in batches for row in rows))
 
 
 @contextmanager

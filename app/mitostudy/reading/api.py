@@ -91,14 +91,16 @@ def get_board(db: Db, me: Me, study_id: Id) -> board.Board:
 
 
 @api.get(_RATER + "/reads")
-def list_reads(db: Db, me: Me, study_id: Id, member_id: Id) -> Page[records.ReadRecord]:
-    return Page(items=records.reads_by(db, members.member_of(db, organised_study(db, me, study_id), member_id)))
+def list_reads(db: Db, me: Me, study_id: Id, member_id: Id, paging: Paging) -> Page[records.ReadRecord]:
+    return paging.part_of(records.reads_by(db, members.member_of(db, organised_study(db, me, study_id), member_id)))
 
 
 @api.get(_RATER + "/late-changes")
-def list_late_changes(db: Db, me: Me, study_id: Id, member_id: Id) -> Page[records.LateChange]:
+def list_late_changes(db: Db, me: Me, study_id: Id, member_id: Id, paging: Paging) -> Page[records.LateChange]:
     """Changes that arrived after their read had closed. They are never counted."""
-    return Page(items=records.late_changes_by(db, members.member_of(db, organised_study(db, me, study_id), member_id)))
+    return paging.part_of(
+        records.late_changes_by(db, members.member_of(db, organised_study(db, me, study_id), member_id))
+    )
 
 
 @api.post(_RATER + "/withdraw", status_code=204)

@@ -10,7 +10,7 @@ from mitostudy.accounts.gate import Db, Me, api_router, page_router
 from mitostudy.core.errors import Conflict
 from mitostudy.core.inputs import Id, Input, Name, Output, Token
 from mitostudy.core.pages import render, see_other
-from mitostudy.core.paging import Page
+from mitostudy.core.paging import Page, Paging
 from mitostudy.labelsets import labelsets
 from mitostudy.labelsets.tables import LabelSet, LabelSetState
 from mitostudy.reading import board, phases, practice, reads, viewer
@@ -58,11 +58,11 @@ class PracticeCaseOut(Output):
 
 
 @api.get(_PRACTICE + "/cases")
-def list_practice_cases(db: Db, me: Me, study_id: Id, position: int) -> Page[PracticeCaseOut]:
+def list_practice_cases(db: Db, me: Me, study_id: Id, position: int, paging: Paging) -> Page[PracticeCaseOut]:
     """`position` is the phase's place in the protocol, from 0."""
     study = organised_study(db, me, study_id)
     entries = practice.entries_of(db, study, phase_at(study, position, PhaseKind.PRACTICE))
-    return Page(items=[PracticeCaseOut.of(entry) for entry in entries])
+    return paging.part_of([PracticeCaseOut.of(entry) for entry in entries])
 
 
 @api.post(_PRACTICE + "/cases", status_code=204)
@@ -80,9 +80,9 @@ def set_reference(db: Db, me: Me, study_id: Id, case_id: Id, body: Reference) ->
 
 
 @api.get(_PRACTICE + "/scores")
-def list_practice_scores(db: Db, me: Me, study_id: Id, position: int) -> Page[practice.Score]:
+def list_practice_scores(db: Db, me: Me, study_id: Id, position: int, paging: Paging) -> Page[practice.Score]:
     study = organised_study(db, me, study_id)
-    return Page(items=practice.scores_of(db, study, phase_at(study, position, PhaseKind.PRACTICE)))
+    return paging.part_of(practice.scores_of(db, study, phase_at(study, position, PhaseKind.PRACTICE)))
 
 
 @api.put(_PRACTICE + "/attendance/{member_id}", status_code=204)

@@ -61,14 +61,14 @@ def _selected(db: Session, me: Person, selection: Selection) -> list[Slide]:
 
 
 @api.get("/uploads")
-def list_uploads(me: Organiser) -> Page[uploads.Upload]:
+def list_uploads(me: Organiser, paging: Paging) -> Page[uploads.Upload]:
     """Your uploads that have not become slides. Uploading itself follows the tus protocol, 1.0.0."""
-    return Page(items=uploads.waiting(me))
+    return paging.part_of(uploads.waiting(me))
 
 
 @api.get("/import-folder")
-def list_import_folder(db: Db, me: Organiser, path: ImportPath = "") -> Page[importing.Entry]:
-    return Page(items=importing.entries(db, me, path))
+def list_import_folder(db: Db, me: Organiser, paging: Paging, path: ImportPath = "") -> Page[importing.Entry]:
+    return paging.part_of(importing.entries(db, me, path))
 
 
 @api.get("/slides")
