@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-from anyio.from_thread import start_blocking_portal
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule, run_state_machine_as_test
@@ -13,7 +12,6 @@ from mitostudy.core.database import transaction
 from mitostudy.reading.tables import Read
 from reading.machine import DAYS, PICK, WASHOUT_DAYS, StudyMachine, pick
 from support.cases import make_cases
-from support.clients import Client
 from support.models import label_set
 from support.studies import make_study, remove, verdict
 
@@ -147,14 +145,6 @@ class ReviewMachine(StudyMachine):
             seated = Counter(label == "Mitotic figure" for label in list(candidate["verdicts"].values())[:3])
             majority = "accepted" if seated[True] >= 2 else "rejected" if seated[False] >= 2 else "undecided"
             assert candidate["decision"] in (majority, "undecided" if "R04" in candidate["verdicts"] else majority)
-
-
-@pytest.fixture(autouse=True)
-def _one_event_loop(monkeypatch):
-    """A client otherwise starts a loop and its threads for every request."""
-    with start_blocking_portal() as portal:
-        monkeypatch.setattr(Client, "portal", portal)
-        yield
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])

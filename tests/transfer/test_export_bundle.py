@@ -31,9 +31,9 @@ def database_kind():
     return "sqlite"
 
 
-def imported(owner, cases):
+def imported(owner, cases, name="secretfile.json"):
     with transaction() as db:
-        label_set = labelsets.begin(db, owner, "secretfile.json", Origin.IMPORT, "From secretfile.json", {})
+        label_set = labelsets.begin(db, owner, name, Origin.IMPORT, "From secretfile.json", {})
         labelsets.freeze(db, label_set, {case.id: [CasePoint(20.5, 30, "Figure")] for case in cases})
     return f"/api/v1/label-sets/{label_set.id}/bundle"
 
@@ -99,6 +99,13 @@ def test_bundles_keep_patients_together_and_give_no_right_to_the_tissue(organise
     assert [(row["patient"], row["phh3"]) for row in table()] == [(first, ""), (second, ""), (first, ""), ("", "")]
     [row] = table(case_id=cases[2].id, column="Tumour type")
     assert (row["patient"], row["Tumour type of case"]) == (first, "Secrettumour")
+
+    [sibling] = make_cases(organiser.person, 1, phh3=False, size=(64, 64))
+    with transaction() as db:
+        stored = db.get_one(Case, sibling.id)
+        stored.he_slide_id, stored.slide_x, stored.patient = cases[3].he_slide_id, 1, None
+    url = imported(organiser.person, [*cases, sibling], "With two regions of a slide")
+    assert [row["patient"] for row in table()][3:] == [f"patient-{cases[3].id:04}"] * 2
 
     outsider = Client(make_person("outsider@example.org", organiser=True))
     assert "not yours" in outsider.refused("GET", imported(outsider.person, cases))["message"]

@@ -5,7 +5,7 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, delete, select, update
+from sqlalchemy import ColumnElement, and_, bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.tables import Credential, CredentialKind, Person
@@ -21,6 +21,15 @@ LIFETIMES = {
     CredentialKind.KNOWN_BROWSER: timedelta(days=180),
 }
 LINKS = (CredentialKind.PASSWORD_LINK, CredentialKind.FIRST_ADMIN_LINK, CredentialKind.DEMO_LINK)
+
+IS_LIVE = and_(Credential.revoked_at.is_(None), Credential.expires_at > bindparam("now", callable_=clock.now))
+# Built once, since that takes as long as running it, and every request does.
+_WITH_HOLDER = (
+    select(Credential, Person)
+    .join(Person)
+    .where(Credential.hash == bindparam("hash"), Credential.kind == bindparam("kind"), IS_LIVE)
+    .where(Person.disabled_at.is_(None))
+)
 
 
 def new_secret() -> str:
@@ -49,18 +58,13 @@ def issue_link(db: Session, person: Person | None, kind: CredentialKind, shown_t
     return settings().link(f"/enter/{issue(db, person, kind, shown_to_id=shown_to_id)}")
 
 
-def is_live() -> ColumnElement[bool]:
-    return and_(Credential.revoked_at.is_(None), Credential.expires_at > clock.now())
-
-
 def is_valid(secret: str, *kinds: CredentialKind) -> ColumnElement[bool]:
-    return and_(Credential.hash == hashed(secret), Credential.kind.in_(kinds), is_live())
+    return and_(Credential.hash == hashed(secret), Credential.kind.in_(kinds), IS_LIVE)
 
 
 def with_holder(db: Session, secret: str, kind: CredentialKind) -> tuple[Credential, Person] | tuple[None, None]:
     """Disabling revokes a person's credentials, but one may have been issued at the same moment."""
-    held = select(Credential, Person).join(Person).where(is_valid(secret, kind), Person.disabled_at.is_(None))
-    row = db.execute(held).first()
+    row = db.execute(_WITH_HOLDER, {"hash": hashed(secret), "kind": kind}).first()
     return (row[0], row[1]) if row else (None, None)
 
 
@@ -74,5 +78,5 @@ def revoke(db: Session, *which: ColumnElement[bool]) -> None:
 
 def forget_ended(db: Session) -> None:
     """A sign-in's row says where a person was, which nobody needs once it has ended."""
-    ended = select(Credential.id).where(~is_live()).with_for_update(skip_locked=True)
+    ended = select(Credential.id).where(~IS_LIVE).with_for_update(skip_locked=True)
     db.execute(delete(Credential).where(Credential.id.in_(ended)), execution_options={"synchronize_session": False})

@@ -42,8 +42,6 @@ class CredentialKind(StrEnum):
 
 class Credential(Table):
     __tablename__ = "credential"
-    # A button on a page that is out of date must not revoke a newer one.
-    __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     # None for the first administrator's link and for invitations, which may come before the account.

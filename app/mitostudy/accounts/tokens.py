@@ -28,7 +28,7 @@ def make(db: Session, actor_id: int | None, person: Person, name: str, days: int
 
 
 def held(db: Session, person: Person, kind: CredentialKind) -> Sequence[Credential]:
-    own = select(Credential).where(Credential.person_id == person.id, Credential.kind == kind, credentials.is_live())
+    own = select(Credential).where(Credential.person_id == person.id, Credential.kind == kind, credentials.IS_LIVE)
     return db.scalars(own.order_by(Credential.id.desc())).all()
 
 

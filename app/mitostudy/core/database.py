@@ -99,14 +99,16 @@ def _engine_of(url: str) -> Engine:
     )
 
 
+@cache
+def _for_reading(bind: Engine) -> Engine:
+    if bind.dialect.name == "sqlite":
+        return bind.execution_options(reads=True)
+    return bind.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+
 def session(*, writes: bool) -> Session:
     """A session that has not connected yet. One that only reads sees a single snapshot throughout."""
-    bind = engine()
-    if not writes and bind.dialect.name == "sqlite":
-        bind = bind.execution_options(reads=True)
-    elif not writes:
-        bind = bind.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-    return Session(bind, expire_on_commit=False)
+    return Session(engine() if writes else _for_reading(engine()), expire_on_commit=False)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mitostudy.core import logs
 from mitostudy.core.jobs import QUEUES
 from mitostudy.detection.installation import MISSING, is_installed
 from mitostudy.errors import InputError
@@ -16,5 +17,5 @@ def queues_to_serve(asked: Sequence[str] = ()) -> Sequence[str]:
     if QUEUE in asked:
         raise InputError(f"This worker cannot take the {QUEUE} queue. {MISSING}")
     if not asked:
-        print(f"This worker leaves the {QUEUE} queue to others. {MISSING}", flush=True)
+        logs.announce(f"This worker leaves the {QUEUE} queue to others. {MISSING}")
     return asked or [queue for queue in QUEUES if queue != QUEUE]

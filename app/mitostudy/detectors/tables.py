@@ -51,8 +51,7 @@ class Work:
 
 class Model(Work, Table):
     __tablename__ = "model"
-    # Jobs and the audit log refer to models by id, also after one is deleted.
-    __table_args__ = (UniqueConstraint("owner_id", "name"), {"sqlite_autoincrement": True})
+    __table_args__ = (UniqueConstraint("owner_id", "name"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"))
@@ -130,7 +129,7 @@ class Experiment(Work, Table):
     """Its own job takes the separate study's consensus sets, before any run starts. With no study it has none."""
 
     __tablename__ = "experiment"
-    __table_args__ = (UniqueConstraint("owner_id", "name"), {"sqlite_autoincrement": True})
+    __table_args__ = (UniqueConstraint("owner_id", "name"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"))
@@ -197,7 +196,6 @@ class ExperimentLabelSet(Table):
 
 class ExperimentRun(Work, Table):
     __tablename__ = "experiment_run"
-    __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     experiment_id: Mapped[int] = mapped_column(ForeignKey("experiment.id", ondelete="CASCADE"), index=True)

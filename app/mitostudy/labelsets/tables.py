@@ -31,8 +31,7 @@ class LabelSet(Table):
     """Its cases and points are written once, when it is frozen."""
 
     __tablename__ = "label_set"
-    # Jobs and the audit log refer to sets by id, also after one is deleted.
-    __table_args__ = (UniqueConstraint("owner_id", "name"), {"sqlite_autoincrement": True})
+    __table_args__ = (UniqueConstraint("owner_id", "name"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"))

@@ -1,10 +1,10 @@
 """Rule 7: a rater's changes, appended to the log."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
-from sqlalchemy import insert, select
+from sqlalchemy import BindParameter, bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from mitostudy.core import clock
@@ -17,6 +17,13 @@ from mitostudy.studies.tables import PhaseKind
 MOST_IN_A_BATCH = 500
 
 Outcome = Literal["saved", "late", "refused"]
+
+_IDS: BindParameter[Any] = bindparam("ids", expanding=True)
+_LOGGED = select(MarkEvent.client_id, MarkEvent.seq).where(
+    MarkEvent.read_id == bindparam("read_id"), MarkEvent.client_id.in_(_IDS)
+)
+_TOUCHED = select(Mark).where(Mark.read_id == bindparam("read_id"), Mark.id.in_(_IDS))
+_APPEND = insert(MarkEvent)
 
 
 class Event(Input):
@@ -50,8 +57,8 @@ def _fitting(db: Session, read: Read, events: Sequence[Event]) -> list[bool]:
 
 def _apply(db: Session, read: Read, rows: Sequence[tuple[int, Event]]) -> None:
     """Bring the current marks in line with newly logged events."""
-    touched = select(Mark).where(Mark.read_id == read.id, Mark.id.in_({event.mark_id for _, event in rows}))
-    stored = {mark.id: mark for mark in db.scalars(touched)}
+    touched = db.scalars(_TOUCHED, {"read_id": read.id, "ids": list({event.mark_id for _, event in rows})})
+    stored = {mark.id: mark for mark in touched}
     present = dict(stored)
     for seq, event in rows:
         mark = present.get(event.mark_id)
@@ -70,10 +77,8 @@ def _apply(db: Session, read: Read, rows: Sequence[tuple[int, Event]]) -> None:
 
 def save(db: Session, read: Read, events: Sequence[Event]) -> dict[str, Outcome]:
     """Log each event that is new, in order. The rater's row must be locked, as it is for finishing."""
-    logged = select(MarkEvent.client_id, MarkEvent.seq).where(
-        MarkEvent.read_id == read.id, MarkEvent.client_id.in_([event.id for event in events])
-    )
-    outcomes: dict[str, Outcome] = {known: "late" if seq is None else "saved" for known, seq in db.execute(logged)}
+    logged = db.execute(_LOGGED, {"read_id": read.id, "ids": [event.id for event in events]})
+    outcomes: dict[str, Outcome] = {known: "late" if seq is None else "saved" for known, seq in logged}
     is_open, now = reads.is_open(db, read), clock.now()
     counted: list[tuple[int, Event]] = []
     rows = []
@@ -92,7 +97,7 @@ def save(db: Session, read: Read, events: Sequence[Event]) -> dict[str, Outcome]
         place = {"read_id": read.id, "seq": read.seq if is_open else None, "client_id": event.id, "at": now}
         rows.append(event.model_dump(exclude={"id"}) | place)
     if rows:
-        db.execute(insert(MarkEvent), rows)
+        db.connection().execute(_APPEND, rows)
     if counted:
         _apply(db, read, counted)
         read.assignment.member.active_at = now

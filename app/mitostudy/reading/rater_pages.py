@@ -12,9 +12,9 @@ from mitostudy.core.errors import NotFound, found
 from mitostudy.core.inputs import Id, Input, Name, Token
 from mitostudy.core.pages import render
 from mitostudy.reading import notices, phases, reads, schedule, verdicts
+from mitostudy.reading.reads import ready_among
 from mitostudy.reading.schedule import Stage
 from mitostudy.reading.tables import TO_DO
-from mitostudy.reading.viewer import ready_among
 from mitostudy.studies import members
 from mitostudy.studies.access import organised_by, places_as_rater, rater_in
 from mitostudy.studies.tables import Member, PhaseKind, Picture, Study

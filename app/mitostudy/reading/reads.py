@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session, contains_eager
 
 from mitostudy.accounts.tables import Person
@@ -18,6 +18,10 @@ from mitostudy.studies.tables import Member, PhaseKind, StudyCase
 SeenMark = tuple[str, float, float, int]
 
 _assignment = contains_eager(Read.assignment)
+_IS_OWN = (Read.token == bindparam("token"), Member.person_id == bindparam("person_id"))
+_LOCKING_THE_RATER = (
+    select(Member.id).join(Assignment).join(Read).where(*_IS_OWN).with_for_update(key_share=True, of=Member)
+)
 _WITH_ITS_SURROUNDINGS = (
     select(Read)
     .join(Read.assignment)
@@ -26,6 +30,7 @@ _WITH_ITS_SURROUNDINGS = (
     .join(Member.study)
     .join(Read.study_case)
     .join(StudyCase.case)
+    .where(*_IS_OWN)
     .options(
         _assignment.contains_eager(Assignment.phase),
         _assignment.contains_eager(Assignment.member).contains_eager(Member.study),
@@ -36,11 +41,10 @@ _WITH_ITS_SURROUNDINGS = (
 
 def own_read(db: Session, person: Person, token: str, *, locked: bool = False) -> Read:
     """Every request for a read starts here, so another rater's does not exist."""
-    own = (Read.token == token, Member.person_id == person.id)
+    own = {"token": token, "person_id": person.id}
     if locked:
-        rater = select(Member.id).join(Assignment).join(Read).where(*own)
-        db.execute(rater.with_for_update(key_share=True, of=Member))
-    return found(db.scalar(_WITH_ITS_SURROUNDINGS.where(*own)), "case")
+        db.execute(_LOCKING_THE_RATER, own)
+    return found(db.scalar(_WITH_ITS_SURROUNDINGS, own), "case")
 
 
 def _is_in_an_open_phase(db: Session, read: Read) -> bool:
@@ -130,11 +134,13 @@ def finish(db: Session, read: Read, seen: Iterable[SeenMark], *, unreadable: boo
     phases.settle(db, read.assignment)
 
 
+def ready_among(own: Iterable[Read]) -> list[Read]:
+    return [read for read in own if read.state in TO_DO and not awaits_phh3(read)]
+
+
 def next_to_read(db: Session, read: Read) -> Read | None:
     """The next in the rater's order that can be opened, going round to any that they skipped."""
-    left = [
-        one for one in db.scalars(phases.reads_of(read.assignment).where(Read.state.in_(TO_DO))) if not awaits_phh3(one)
-    ]
+    left = ready_among(db.scalars(phases.reads_of(read.assignment).where(Read.state.in_(TO_DO))))
     return min(left, key=lambda one: (one.position < read.position, one.position), default=None)
 
 

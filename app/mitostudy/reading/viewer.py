@@ -1,7 +1,6 @@
 """The viewer's page, for a rater or for an organiser's preview, and the requests that it makes."""
 
 import base64
-from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -16,7 +15,7 @@ from mitostudy.core.inputs import Id, Input, Note, Token
 from mitostudy.core.pages import markdown, render, see_other
 from mitostudy.reading import coverage, events, phases, reads, verdicts
 from mitostudy.reading.events import MOST_IN_A_BATCH, Event
-from mitostudy.reading.tables import TO_DO, Read
+from mitostudy.reading.tables import Read
 from mitostudy.slides.pyramids import image_info
 from mitostudy.slides.tables import Case, HeState, Phh3State
 from mitostudy.studies import cases
@@ -75,15 +74,11 @@ def list_url(read: Read) -> str:
     return f"/studies/{read.assignment.member.study_id}/reading"
 
 
-def ready_among(own: Iterable[Read]) -> list[Read]:
-    return [read for read in own if read.state in TO_DO and not reads.awaits_phh3(read)]
-
-
 def _review_page(request: Request, db: Session, read: Read) -> Response:
     """One page goes through all the reads that are left, so that it can load crops ahead across their borders."""
     assignment = read.assignment
     own = db.scalars(phases.reads_of(assignment)).all()
-    left = ready_among(own)
+    left = reads.ready_among(own)
     progress = verdicts.progress_by_read(db, assignment)
     config = {
         "list_url": list_url(read),

@@ -16,8 +16,7 @@ class Analysis(Table):
     """A study under one choice of settings, with its latest result. A newer result replaces the older as a whole."""
 
     __tablename__ = "analysis"
-    # Jobs refer to analyses by id, also after one is deleted.
-    __table_args__ = (UniqueConstraint("study_id", "options"), {"sqlite_autoincrement": True})
+    __table_args__ = (UniqueConstraint("study_id", "options"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     study_id: Mapped[int] = mapped_column(ForeignKey("study.id", ondelete="CASCADE"))

@@ -19,8 +19,6 @@ class StudyState(StrEnum):
 
 class Study(Table):
     __tablename__ = "study"
-    # The audit log outlives a deleted draft, so its id must never be given out again.
-    __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     title: Mapped[str]
@@ -174,8 +172,6 @@ class Member(Table):
         UniqueConstraint("study_id", "person_id"),
         UniqueConstraint("study_id", "email"),
         UniqueConstraint("study_id", "code"),
-        # The mail outbox refers to members by id.
-        {"sqlite_autoincrement": True},
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)

@@ -13,7 +13,7 @@ from mitostudy.accounts.tables import Person
 from mitostudy.core.errors import Conflict
 from mitostudy.core.settings import settings
 from mitostudy.detection import bundles
-from mitostudy.detection.splits import same_patient_key
+from mitostudy.detection.splits import patients_by_slide, same_patient_key
 from mitostudy.detectors.material import visible_cases
 from mitostudy.exchange import formats
 from mitostudy.exchange.annotations import Image
@@ -78,13 +78,18 @@ def columns_in(cases: Iterable[Case]) -> list[str]:
     return sorted({column for case in cases for column in case.columns})
 
 
-def _patient_codes(db: Session, person: Person) -> dict[int, str]:
-    """By case id. A patient goes by their first case, in or out of this bundle, so that two bundles agree."""
+def _patient_codes(db: Session, person: Person, cases: Sequence[Case]) -> dict[int, str]:
+    """By case id. A patient goes by their first case, in or out of this bundle, so that two bundles agree.
+
+    Each region is an image of its own here, so those of one slide get one patient also where none was entered.
+    """
     known = visible_cases(person).with_only_columns(Case.id, Case.patient).order_by(Case.id)
+    entered, slides = {str(c.id): c.patient for c in cases}, {str(c.id): c.he_slide_id for c in cases}
+    by_slide = {int(case_id): patient for case_id, patient in patients_by_slide(entered, slides).items()}
     firsts: dict[str, int] = {}
     return {
         case_id: f"patient-{firsts.setdefault(same_patient_key(patient), case_id):04}"
-        for case_id, patient in db.execute(known)
+        for case_id, patient in (dict(db.execute(known).all()) | by_slide).items()
         if patient
     }
 
@@ -143,7 +148,7 @@ def export(db: Session, person: Person, label_set: LabelSet, asked: BundleAsked)
         raise Conflict(f"“{unready[0]}” is not ready yet. Try again when it is.")
     columns = named(asked.column, {column: column for column in columns_in(cases)}, "column")
     study = db.scalar(organised_by(person).where(Study.id == source.study_id, ~Study.imported))
-    entries, patients = [_Entry(case) for case in cases], _patient_codes(db, person)
+    entries, patients = [_Entry(case) for case in cases], _patient_codes(db, person, cases)
     table = replace(source.table, images=[entry.image for entry in entries])
 
     def files() -> Iterator[File]:

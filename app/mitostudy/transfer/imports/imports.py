@@ -1,7 +1,6 @@
 """Bringing files, changing one's mind about them, and accepting or discarding them. The worker's side is `work`."""
 
 import hashlib
-import os
 import secrets
 import shutil
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.tables import Person
-from mitostudy.core import audit, jobs
+from mitostudy.core import audit, files, jobs
 from mitostudy.core.database import transaction
 from mitostudy.core.errors import Conflict, found
 from mitostudy.core.jobs import UNFINISHED, Job
@@ -87,8 +86,7 @@ def _store(row: Import, uploads: Sequence[tuple[str, BinaryIO]]) -> None:
         content.seek(0)
         with (row.folder / digest).open("wb") as file:
             shutil.copyfileobj(content, file)
-            file.flush()
-            os.fsync(file.fileno())
+    files.make_durable(row.folder)
 
 
 def create(owner: Person, uploads: Sequence[tuple[str, BinaryIO]], choices: Choices) -> Import:
@@ -98,17 +96,18 @@ def create(owner: Person, uploads: Sequence[tuple[str, BinaryIO]], choices: Choi
     row = Import(owner_id=owner.id, key=secrets.token_hex(16), files={}, choices=choices.model_dump(mode="json"))
     try:
         _store(row, uploads)
-        with transaction() as db:
-            drafts = select(func.count()).where(Import.owner_id == owner.id, Import.done_at.is_(None))
-            if (db.scalar(drafts) or 0) >= MOST_DRAFTS:
-                raise Conflict(f"You have {MOST_DRAFTS} imports that are not finished. Accept or discard one first.")
-            db.add(row)
-            db.flush()
-            jobs.enqueue(db, READ, row.id)
-            audit.record(db, owner.id, "import begun", f"Import {row.id}, of {counted(len(row.files), 'file')}")
     except BaseException:
         store.remove(row.folder)
         raise
+    with transaction() as db:
+        store.after_rollback(db, lambda: store.remove(row.folder))
+        drafts = select(func.count()).where(Import.owner_id == owner.id, Import.done_at.is_(None))
+        if (db.scalar(drafts) or 0) >= MOST_DRAFTS:
+            raise Conflict(f"You have {MOST_DRAFTS} imports that are not finished. Accept or discard one first.")
+        db.add(row)
+        db.flush()
+        jobs.enqueue(db, READ, row.id)
+        audit.record(db, owner.id, "import begun", f"Import {row.id}, of {counted(len(row.files), 'file')}")
     return row
 
 

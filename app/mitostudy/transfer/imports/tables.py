@@ -14,8 +14,6 @@ class Import(Table):
     """Files of marks on their way in. Until it is accepted it is a draft, which has changed nothing."""
 
     __tablename__ = "mark_import"
-    # Jobs and the audit log refer to imports by id, also after one is discarded.
-    __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     owner_id: Mapped[int] = mapped_column(ForeignKey("person.id"), index=True)
