@@ -7,6 +7,7 @@ from safetensors.torch import load_file, save_file
 
 from detection.dots import BRIEF, trained, weights_folder
 from mitostudy.detection import pretrained
+from mitostudy.detection.devices import has_bf16
 from mitostudy.detection.losses import compute_losses
 from mitostudy.detection.networks import Fusion, Network
 from mitostudy.detection.settings import ARCHITECTURES
@@ -92,6 +93,16 @@ def test_loss_and_gradients_are_torchvisions_and_reach_both_stains(monkeypatch):
         assert (our_gradients[name] - gradient).norm() <= 0.05 * gradient.norm(), name
     assert all(our_gradients[f"backbone.resnets.{stain}.conv1.weight"].norm() > 0 for stain in (0, 1))
     assert all(name.startswith("scout.") for name in gradients(ours.scout, model))
+
+
+@pytest.mark.skipif(not has_bf16(), reason="this processor does not compute in bf16")
+def test_in_bf16_the_smallest_patch_gives_no_gradient_to_weights_that_meet_only_padding(monkeypatch):
+    monkeypatch.undo()
+    model = network("di-fcos").train()
+    for seed in range(3):
+        loss = compute_losses(model, model.normalised(pixels(seed)[:, :, :64]), FIGURES, BRIEF).detector
+        of_p7 = gradients(loss, model)["backbone.fpn.extra_blocks.p7.weight"]
+        assert of_p7.count_nonzero() == of_p7[:, :, 1, 1].count_nonzero() > 0
 
 
 @pytest.mark.parametrize("share", [0, 0.05, 1])

@@ -32,6 +32,15 @@ class Fusion(nn.Module):
         return functional.relu(self.conv(self.norm(torch.cat([he, phh3], dim=1))))
 
 
+class CoarsestLevels(LastLevelP6P7):  # type: ignore[misc]
+    """P6 and P7 in fp32. On a CPU in bf16, the gradient of a strided convolution of one pixel is uninitialised."""
+
+    def forward(self, levels: list[Tensor], stages: list[Tensor], names: list[str]) -> tuple[list[Tensor], list[str]]:
+        with torch.autocast(levels[-1].device.type, enabled=False):
+            (_, p6, p7), names = super().forward([levels[-1].float()], stages, names)
+        return [*levels, p6, p7], names
+
+
 class Backbone(nn.Module):
     """One ResNet for each stain, fused at stages 2, 3 and 4, under a feature pyramid from P3 to P7."""
 
@@ -46,7 +55,7 @@ class Backbone(nn.Module):
         channels = resnets[0].feature_info.channels()  # type: ignore[union-attr, operator]
         self.resnets = nn.ModuleList(resnets)
         self.fusions = nn.ModuleList(map(Fusion, channels) if architecture.needs_phh3 else ())
-        self.fpn = FeaturePyramidNetwork(channels, WIDTH, LastLevelP6P7(WIDTH, WIDTH))
+        self.fpn = FeaturePyramidNetwork(channels, WIDTH, CoarsestLevels(WIDTH, WIDTH))
         # As in torchvision's detectors, the scales and shifts stay ImageNet's. The statistics do follow the tissue.
         for module in self.resnets.modules():
             if isinstance(module, nn.BatchNorm2d):
