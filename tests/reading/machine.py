@@ -254,8 +254,9 @@ class StudyMachine(RuleBasedStateMachine):
 
     def stains(self, read, client):
         """What the tile route would serve, without its two seconds of grace."""
+        cookies = f"{COOKIE}={client.cookies[COOKIE]}".encode()
         try:
-            return set(permitted_pyramids(f"{COOKIE}={client.cookies[COOKIE]}".encode(), read.url.split("/")[-1]))
+            return set(client.portal.call(permitted_pyramids, cookies, read.url.split("/")[-1]))
         except Refusal:
             return set()
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -24,12 +25,13 @@ LINKS = (CredentialKind.PASSWORD_LINK, CredentialKind.FIRST_ADMIN_LINK, Credenti
 
 IS_LIVE = and_(Credential.revoked_at.is_(None), Credential.expires_at > bindparam("now", callable_=clock.now))
 # Built once, since that takes as long as running it, and every request does.
-_WITH_HOLDER = (
+_WITH_HOLDERS = (
     select(Credential, Person)
     .join(Person)
-    .where(Credential.hash == bindparam("hash"), Credential.kind == bindparam("kind"), IS_LIVE)
-    .where(Person.disabled_at.is_(None))
+    .where(Credential.hash.in_(bindparam("hashes")), IS_LIVE, Person.disabled_at.is_(None))
 )
+
+Held = tuple[Credential, Person] | tuple[None, None]
 
 
 def new_secret() -> str:
@@ -62,14 +64,16 @@ def is_valid(secret: str, *kinds: CredentialKind) -> ColumnElement[bool]:
     return and_(Credential.hash == hashed(secret), Credential.kind.in_(kinds), IS_LIVE)
 
 
-def with_holder(db: Session, secret: str, kind: CredentialKind) -> tuple[Credential, Person] | tuple[None, None]:
+def with_holders(db: Session, shown: Sequence[tuple[str, CredentialKind]]) -> list[Held]:
     """Disabling revokes a person's credentials, but one may have been issued at the same moment."""
-    row = db.execute(_WITH_HOLDER, {"hash": hashed(secret), "kind": kind}).first()
-    return (row[0], row[1]) if row else (None, None)
+    wanted = [(hashed(secret), kind) for secret, kind in shown]
+    rows = db.execute(_WITH_HOLDERS, {"hashes": [digest for digest, _ in wanted]})
+    live: dict[tuple[str, CredentialKind], Held] = {(one.hash, one.kind): (one, person) for one, person in rows}
+    return [live.get(key, (None, None)) for key in wanted]
 
 
 def holder(db: Session, secret: str, kind: CredentialKind) -> Person | None:
-    return with_holder(db, secret, kind)[1]
+    return with_holders(db, [(secret, kind)])[0][1]
 
 
 def revoke(db: Session, *which: ColumnElement[bool]) -> None:

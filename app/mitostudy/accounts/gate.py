@@ -7,12 +7,11 @@ import functools
 import hmac
 import inspect
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from sqlalchemy.orm import Session
@@ -21,6 +20,7 @@ from starlette.types import Message
 from mitostudy.accounts import credentials, people
 from mitostudy.accounts.tables import Credential, CredentialKind, Person
 from mitostudy.core import database
+from mitostudy.core.batches import Batches
 from mitostudy.core.error_responses import ErrorBody
 from mitostudy.core.errors import Forbidden, SignedOut
 from mitostudy.core.settings import settings
@@ -51,9 +51,13 @@ def set_cookie(response: Response, secret: str) -> None:
     keep_in_browser(response, COOKIE, secret, credentials.lifetime_of(CredentialKind.SESSION))
 
 
-def _with_holder(secret: str, kind: CredentialKind) -> tuple[Credential, Person] | tuple[None, None]:
+def _with_holders(shown: Sequence[tuple[str, CredentialKind]]) -> list[credentials.Held]:
     with database.transaction(writes=False) as db:
-        return credentials.with_holder(db, secret, kind)
+        return credentials.with_holders(db, shown)
+
+
+# Requests of one person may get the same objects, so they only read them.
+with_holder = Batches(_with_holders)
 
 
 def _cut_off_once_revoked(request: Request, secret: str, kind: CredentialKind) -> None:
@@ -64,7 +68,7 @@ def _cut_off_once_revoked(request: Request, secret: str, kind: CredentialKind) -
         nonlocal checked_at
         message = await receive()
         if time.monotonic() - checked_at >= RECHECK_S:
-            if (await run_in_threadpool(_with_holder, secret, kind))[1] is None:
+            if (await with_holder((secret, kind)))[1] is None:
                 return {"type": "http.disconnect"}
             checked_at = time.monotonic()
         return message
@@ -94,7 +98,7 @@ async def admit(request: Request, *, is_public: bool = False) -> str | None:
     fresh = None if cookie or by_token else credentials.new_secret()
     request.state.csrf = _csrf_token(cookie or fresh or credentials.new_secret())
     secret, kind = (token.strip(), CredentialKind.API_TOKEN) if by_token else (cookie or "", CredentialKind.SESSION)
-    credential, person = await run_in_threadpool(_with_holder, secret, kind) if secret else (None, None)
+    credential, person = await with_holder((secret, kind)) if secret else (None, None)
     request.state.credential, request.state.person = credential, person
     if person is None and not is_public:
         raise SignedOut("The API token is wrong, revoked or expired." if by_token else "Sign in first.")

@@ -40,7 +40,11 @@ class Conflict(Refusal):
     code = "conflict"
 
 
+def missing(what: str) -> NotFound:
+    return NotFound(f"There is no such {what}, or it is not yours to see.")
+
+
 def found(value: T | None, what: str) -> T:
     if value is None:
-        raise NotFound(f"There is no such {what}, or it is not yours to see.")
+        raise missing(what)
     return value

@@ -70,8 +70,8 @@ def _read_all(db: Session, assignment: Assignment | None, seed: int, planted: Pl
             events.Event(id=uuid.uuid4().hex, op=Operation.ADD, mark_id=uuid.uuid4().hex, **vars(mark))
             for mark in marks
         ]
-        events.save(db, read, clicks)
-        coverage.note(db, read, _screened(read, seed, len(clicks)))
+        events.save(db, [(read, clicks)])
+        coverage.note(db, [(read, _screened(read, seed, len(clicks)))])
         calendar.passes(minutes=20)
         reads.finish(db, read, reads.current_marks(db, read), unreadable=False)
 

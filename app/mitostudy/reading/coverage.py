@@ -1,12 +1,14 @@
 """What of a case a rater has seen, for how long and on what screen."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from pydantic import Base64Bytes, Field
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from mitostudy.core import clock
 from mitostudy.core.inputs import Input, Token
 from mitostudy.reading import reads
 from mitostudy.reading.tables import Read, Visit
@@ -14,6 +16,8 @@ from mitostudy.slides.tables import Case
 
 CELL_UM = 32
 MOST_CELLS = 16_000
+
+_VISITS = select(Visit).where(Visit.read_id.in_(bindparam("reads")), Visit.client_id.in_(bindparam("visits")))
 
 
 @dataclass(frozen=True)
@@ -64,22 +68,30 @@ class Progress(Input):
     screen: Screen
 
 
-def note(db: Session, read: Read, progress: Progress) -> None:
-    reads.require_open(db, read)
+def _take(read: Read, visit: Visit, progress: Progress) -> None:
     grid = Grid.over(read.study_case.case)
     read.seen_he, read.coverage_he = grid.union(read.seen_he, progress.seen.he)
     if read.assignment.phase.phh3:
         read.seen_phh3, read.coverage_phh3 = grid.union(read.seen_phh3, progress.seen.phh3)
     if progress.view:
         read.view = progress.view.model_dump()
-
-    visit = db.get(Visit, (read.id, progress.visit)) or Visit(
-        read_id=read.id, client_id=progress.visit, active_seconds=0
-    )
     if (gained := progress.active_seconds - visit.active_seconds) > 0:
         visit.active_seconds = progress.active_seconds
         read.active_seconds += gained
-        read.assignment.member.active_at = clock.now()
+        read.assignment.member.note_activity()
     screen = progress.screen
     visit.screen_width, visit.screen_height, visit.pixel_ratio = screen.width, screen.height, screen.pixel_ratio
-    db.add(visit)
+
+
+def note(db: Session, reports: Sequence[tuple[Read, Progress]]) -> list[bool]:
+    """Whether each report was taken, which it is while its read is open."""
+    asked = {"reads": [read.id for read, _ in reports], "visits": [progress.visit for _, progress in reports]}
+    visits = {(visit.read_id, visit.client_id): visit for visit in db.scalars(_VISITS, asked)}
+    are_open = [reads.is_open(db, read) for read, _ in reports]
+    for read, progress in compress(reports, are_open):
+        key = read.id, progress.visit
+        if key not in visits:
+            visits[key] = Visit(read_id=read.id, client_id=progress.visit, active_seconds=0)
+        _take(read, visits[key], progress)
+    db.add_all(visits.values())
+    return are_open

@@ -18,11 +18,12 @@ MOST_IN_A_BATCH = 500
 
 Outcome = Literal["saved", "late", "refused"]
 
-_IDS: BindParameter[Any] = bindparam("ids", expanding=True)
-_LOGGED = select(MarkEvent.client_id, MarkEvent.seq).where(
-    MarkEvent.read_id == bindparam("read_id"), MarkEvent.client_id.in_(_IDS)
+_READS: BindParameter[Any] = bindparam("reads")
+_IDS: BindParameter[Any] = bindparam("ids")
+_LOGGED = select(MarkEvent.read_id, MarkEvent.client_id, MarkEvent.seq).where(
+    MarkEvent.read_id.in_(_READS), MarkEvent.client_id.in_(_IDS)
 )
-_TOUCHED = select(Mark).where(Mark.read_id == bindparam("read_id"), Mark.id.in_(_IDS))
+_TOUCHED = select(Mark).where(Mark.read_id.in_(_READS), Mark.id.in_(_IDS))
 _APPEND = insert(MarkEvent)
 
 
@@ -55,50 +56,51 @@ def _fitting(db: Session, read: Read, events: Sequence[Event]) -> list[bool]:
     return [fits and (event.label or 0) < len(phase.labels) for event, fits in zip(events, placed, strict=True)]
 
 
-def _apply(db: Session, read: Read, rows: Sequence[tuple[int, Event]]) -> None:
-    """Bring the current marks in line with newly logged events."""
-    touched = db.scalars(_TOUCHED, {"read_id": read.id, "ids": list({event.mark_id for _, event in rows})})
-    stored = {mark.id: mark for mark in touched}
+def _apply(db: Session, rows: Sequence[tuple[int, int, Event]]) -> None:
+    """Bring the current marks in line with newly logged events, each with its read's id and its number."""
+    touched = {"reads": list({read_id for read_id, _, _ in rows}), "ids": list({event.mark_id for *_, event in rows})}
+    stored = {(mark.read_id, mark.id): mark for mark in db.scalars(_TOUCHED, touched)}
     present = dict(stored)
-    for seq, event in rows:
-        mark = present.get(event.mark_id)
+    for read_id, seq, event in rows:
+        key = read_id, event.mark_id
+        mark = present.get(key)
         if event.op is Operation.REMOVE:
-            present.pop(event.mark_id, None)
+            present.pop(key, None)
         elif event.op is Operation.RELABEL and mark:
             mark.label = event.label or 0
         elif event.op is Operation.ADD and not mark:
-            mark = present[event.mark_id] = stored.get(event.mark_id) or Mark(read_id=read.id, id=event.mark_id)
+            mark = present[key] = stored.get(key) or Mark(read_id=read_id, id=event.mark_id)
             mark.seq, mark.opacity = seq, event.opacity
             mark.x, mark.y, mark.label = event.x or 0, event.y or 0, event.label or 0
     db.add_all(present.values())
-    for mark_id in stored.keys() - present.keys():
-        db.delete(stored[mark_id])
+    for key in stored.keys() - present.keys():
+        db.delete(stored[key])
 
 
-def save(db: Session, read: Read, events: Sequence[Event]) -> dict[str, Outcome]:
-    """Log each event that is new, in order. The rater's row must be locked, as it is for finishing."""
-    logged = db.execute(_LOGGED, {"read_id": read.id, "ids": [event.id for event in events]})
-    outcomes: dict[str, Outcome] = {known: "late" if seq is None else "saved" for known, seq in logged}
-    is_open, now = reads.is_open(db, read), clock.now()
-    counted: list[tuple[int, Event]] = []
-    rows = []
-    for event, fits in zip(events, _fitting(db, read, events), strict=True):
-        if event.id in outcomes:
-            continue
-        if not fits:
-            outcomes[event.id] = "refused"
-            continue
-        outcomes[event.id] = "saved" if is_open else "late"
-        if is_open:
-            read.seq += 1
-            counted.append((read.seq, event))
-        else:
-            read.assignment.late_changes += 1
-        place = {"read_id": read.id, "seq": read.seq if is_open else None, "client_id": event.id, "at": now}
-        rows.append(event.model_dump(exclude={"id"}) | place)
+def save(db: Session, sent: Sequence[tuple[Read, Sequence[Event]]]) -> list[dict[str, Outcome]]:
+    """Log each event that is new, in order. The raters' rows must be locked, as they are for finishing."""
+    asked = {"reads": [read.id for read, _ in sent], "ids": [event.id for _, events in sent for event in events]}
+    logged: dict[tuple[int, str], Outcome] = {
+        (read_id, known): "late" if seq is None else "saved" for read_id, known, seq in db.execute(_LOGGED, asked)
+    }
+    now, rows = clock.now(), []
+    counted: list[tuple[int, int, Event]] = []
+    for read, events in sent:
+        is_open = reads.is_open(db, read)
+        for event, fits in zip(events, _fitting(db, read, events), strict=True):
+            if (read.id, event.id) in logged or not fits:
+                continue
+            logged[read.id, event.id] = "saved" if is_open else "late"
+            if is_open:
+                read.seq += 1
+                read.assignment.member.note_activity()
+                counted.append((read.id, read.seq, event))
+            else:
+                read.assignment.late_changes += 1
+            place = {"read_id": read.id, "seq": read.seq if is_open else None, "client_id": event.id, "at": now}
+            rows.append(event.model_dump(exclude={"id"}) | place)
     if rows:
         db.connection().execute(_APPEND, rows)
     if counted:
-        _apply(db, read, counted)
-        read.assignment.member.active_at = now
-    return outcomes
+        _apply(db, counted)
+    return [{event.id: logged.get((read.id, event.id), "refused") for event in events} for read, events in sent]

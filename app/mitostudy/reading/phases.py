@@ -1,5 +1,6 @@
 """A rater's way through a phase: consent, the list of cases, and finishing."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from sqlalchemy import Select, func, select
@@ -40,9 +41,14 @@ def consent(db: Session, rater: Member, experience: str, *, agrees: bool) -> Non
     record(db, rater, "consent given")
 
 
+def cleared_among(db: Session, raters: Collection[Member]) -> set[Member]:
+    """Those who may see tissue at all."""
+    consenting = {rater for rater in raters if rater.consented_at is not None}
+    return consenting - exposure.undeclared_among(db, consenting)
+
+
 def is_cleared(db: Session, rater: Member) -> bool:
-    """Whether the rater may see tissue at all."""
-    return rater.consented_at is not None and not exposure.is_undeclared(db, rater)
+    return rater in cleared_among(db, [rater])
 
 
 def open_assignment(db: Session, rater: Member) -> Assignment | None:

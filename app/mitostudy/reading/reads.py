@@ -1,9 +1,10 @@
 """A rater's own read: finding it, opening it, finishing it and taking it up again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session, contains_eager
+from sqlalchemy.orm import Session, contains_eager, undefer_group
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import clock
@@ -17,12 +18,25 @@ from mitostudy.studies.tables import Member, PhaseKind, StudyCase
 # A mark as the rater sees it: id, x, y and label.
 SeenMark = tuple[str, float, float, int]
 
+
+class Claim(NamedTuple):
+    """Who asks for the read behind a URL."""
+
+    person_id: int
+    token: str
+
+
 _assignment = contains_eager(Read.assignment)
-_IS_OWN = (Read.token == bindparam("token"), Member.person_id == bindparam("person_id"))
-_LOCKING_THE_RATER = (
-    select(Member.id).join(Assignment).join(Read).where(*_IS_OWN).with_for_update(key_share=True, of=Member)
-)
-_WITH_ITS_SURROUNDINGS = (
+_CLAIMED = (Read.token.in_(bindparam("tokens")), Member.person_id.in_(bindparam("people")))
+_LOCKING = {
+    waits: select(Member.id)
+    .join(Assignment)
+    .join(Read)
+    .where(*_CLAIMED)
+    .with_for_update(key_share=True, of=Member, skip_locked=not waits)
+    for waits in (True, False)
+}
+_WITH_SURROUNDINGS = (
     select(Read)
     .join(Read.assignment)
     .join(Assignment.phase)
@@ -30,21 +44,42 @@ _WITH_ITS_SURROUNDINGS = (
     .join(Member.study)
     .join(Read.study_case)
     .join(StudyCase.case)
-    .where(*_IS_OWN)
+    .where(*_CLAIMED)
     .options(
+        undefer_group("seen"),
         _assignment.contains_eager(Assignment.phase),
         _assignment.contains_eager(Assignment.member).contains_eager(Member.study),
         contains_eager(Read.study_case).contains_eager(StudyCase.case),
     )
 )
+_MARKS = (
+    select(Mark.read_id, Mark.id, Mark.x, Mark.y, Mark.label)
+    .where(Mark.read_id.in_(bindparam("reads")))
+    .order_by(Mark.seq)
+)
+
+
+def _values_of(claims: Sequence[Claim]) -> dict[str, Any]:
+    return {"tokens": [claim.token for claim in claims], "people": [claim.person_id for claim in claims]}
+
+
+def lock_raters(db: Session, claims: Sequence[Claim], *, waits: bool) -> set[int]:
+    """The ids of the members whose rows are now held. It comes before their reads are loaded, so those are fresh."""
+    return set(db.connection().scalars(_LOCKING[waits], _values_of(claims)))
+
+
+def own_reads(db: Session, claims: Sequence[Claim]) -> dict[Claim, Read]:
+    """Every request for a read starts here, so another rater's does not exist."""
+    loaded = db.scalars(_WITH_SURROUNDINGS, _values_of(claims))
+    by_owner = {(read.assignment.member.person_id, read.token): read for read in loaded}
+    return {claim: by_owner[claim] for claim in claims if claim in by_owner}
 
 
 def own_read(db: Session, person: Person, token: str, *, locked: bool = False) -> Read:
-    """Every request for a read starts here, so another rater's does not exist."""
-    own = {"token": token, "person_id": person.id}
+    claim = Claim(person.id, token)
     if locked:
-        db.execute(_LOCKING_THE_RATER, own)
-    return found(db.scalar(_WITH_ITS_SURROUNDINGS, own), "case")
+        lock_raters(db, [claim], waits=True)
+    return found(own_reads(db, [claim]).get(claim), "case")
 
 
 def _is_in_an_open_phase(db: Session, read: Read) -> bool:
@@ -66,9 +101,8 @@ def shows_reference(db: Session, read: Read) -> bool:
     return is_finished_practice and _is_in_an_open_phase(db, read)
 
 
-def require_open(db: Session, read: Read) -> None:
-    if not is_open(db, read):
-        raise Conflict("This case is closed.", code="closed")
+def closed() -> Conflict:
+    return Conflict("This case is closed.", code="closed")
 
 
 def awaits_phh3(read: Read) -> bool:
@@ -94,9 +128,16 @@ def open_read(db: Session, read: Read) -> None:
     read.state, read.opened_at = ReadState.OPEN, read.opened_at or now
 
 
+def marks_of(db: Session, reads: Sequence[Read]) -> dict[int, list[SeenMark]]:
+    """By read id, in the order in which they were made."""
+    marks: dict[int, list[SeenMark]] = {read.id: [] for read in reads}
+    for read_id, mark_id, x, y, label in db.execute(_MARKS, {"reads": list(marks)}) if marks else ():
+        marks[read_id].append((mark_id, x, y, label))
+    return marks
+
+
 def current_marks(db: Session, read: Read) -> list[SeenMark]:
-    marks = select(Mark.id, Mark.x, Mark.y, Mark.label).where(Mark.read_id == read.id).order_by(Mark.seq)
-    return [(mark_id, x, y, label) for mark_id, x, y, label in db.execute(marks)]
+    return marks_of(db, [read])[read.id]
 
 
 def comment(db: Session, read: Read, text: str) -> bool:
@@ -113,8 +154,8 @@ def finish(db: Session, read: Read, seen: Iterable[SeenMark], *, unreadable: boo
     """Only when the server holds exactly the marks that the rater sees. Asking twice changes nothing."""
     outcome = ReadState.UNREADABLE if unreadable else ReadState.FINISHED
     is_retry = read.state is outcome and _is_in_an_open_phase(db, read)
-    if not is_retry:
-        require_open(db, read)
+    if not is_retry and not is_open(db, read):
+        raise closed()
     if sorted(seen) != sorted(current_marks(db, read)):
         raise Conflict("The server holds other marks than this page shows.", code="out_of_step")
     if is_retry:

@@ -2,22 +2,23 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy.exc import OperationalError
-from starlette.concurrency import run_in_threadpool
+from sqlalchemy.orm import Session
 from starlette.requests import cookie_parser
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mitostudy.accounts import credentials
-from mitostudy.accounts.gate import COOKIE
+from mitostudy.accounts.gate import COOKIE, with_holder
 from mitostudy.accounts.tables import CredentialKind
 from mitostudy.core import clock
-from mitostudy.core.database import transaction
 from mitostudy.core.errors import NotFound, Refusal, SignedOut
 from mitostudy.imaging.tiles import Pyramid
 from mitostudy.reading import phases, reads
+from mitostudy.reading.desk import Desk
+from mitostudy.reading.tables import Read
 from mitostudy.slides.pyramids import open_pyramid
 
 ROUTE = re.compile(r"/read/([0-9a-f]{32})/tiles/(he|phh3)/([0-9]{1,2})/([0-9]{1,4})_([0-9]{1,4})\.jpg")
@@ -29,20 +30,30 @@ _TILE = [*_ALWAYS, (b"content-type", b"image/jpeg"), (b"cache-control", b"privat
 _REFUSAL = [*_ALWAYS, (b"cache-control", b"no-store"), (b"content-length", b"0")]
 
 
-def permitted_pyramids(cookies: bytes, token: str) -> dict[str, Pyramid]:
+def _permitted(db: Session, asked: Sequence[tuple[Read, None]]) -> list[dict[str, Pyramid] | Refusal]:
+    cleared = phases.cleared_among(db, [read.assignment.member for read, _ in asked])
+
+    def pyramids_of(read: Read) -> dict[str, Pyramid] | Refusal:
+        may_look = reads.is_open(db, read) or reads.shows_reference(db, read)
+        if not may_look or read.assignment.member not in cleared:
+            return NotFound("This case is closed.")
+        case = read.study_case.case
+        files = {"he": case.he_pyramid, "phh3": case.phh3_pyramid if read.assignment.phase.phh3 else None}
+        return {stain: open_pyramid(name) for stain, name in files.items() if name}
+
+    return [pyramids_of(read) for read, _ in asked]
+
+
+_desk = Desk(_permitted, writes=False)
+
+
+async def permitted_pyramids(cookies: bytes, token: str) -> dict[str, Pyramid]:
     """The stains that whoever sent these cookies may see of this read, right now."""
     secret = cookie_parser(cookies.decode("latin-1")).get(COOKIE, "")
-    with transaction(writes=False) as db:
-        person = credentials.holder(db, secret, CredentialKind.SESSION)
-        if person is None:
-            raise SignedOut("Sign in first.")
-        read = reads.own_read(db, person, token)
-        may_look = reads.is_open(db, read) or reads.shows_reference(db, read)
-        if not may_look or not phases.is_cleared(db, read.assignment.member):
-            raise NotFound("This case is closed.")
-    case = read.study_case.case
-    files = {"he": case.he_pyramid, "phh3": case.phh3_pyramid if read.assignment.phase.phh3 else None}
-    return {stain: open_pyramid(name) for stain, name in files.items() if name}
+    _, person = await with_holder((secret, CredentialKind.SESSION))
+    if person is None:
+        raise SignedOut("Sign in first.")
+    return await _desk(person, token, None)
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class RaterTiles:
         check = self._checks.get(key)
         if check is None or not check.asked_at <= now < check.expires_at:
             self._checks = {other: kept for other, kept in self._checks.items() if now < kept.expires_at}
-            answer = asyncio.ensure_future(run_in_threadpool(permitted_pyramids, cookies, token))
+            answer = asyncio.ensure_future(permitted_pyramids(cookies, token))
             check = self._checks[key] = _Check(now, now + ANSWER_HOLDS_FOR, answer)
         try:
             return check.answer.result() if check.answer.done() else await asyncio.shield(check.answer)

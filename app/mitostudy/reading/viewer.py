@@ -1,11 +1,9 @@
-"""The viewer's page, for a rater or for an organiser's preview, and the requests that it makes."""
+"""The viewer's page, for a rater or for an organiser's preview, and what a rater does there now and then."""
 
-import base64
 from dataclasses import asdict
 from typing import Any
 
 from fastapi import Request, Response
-from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -13,8 +11,7 @@ from mitostudy.accounts.gate import Db, Me, WritingDb, page_router
 from mitostudy.core.errors import Conflict
 from mitostudy.core.inputs import Id, Input, Note, Token
 from mitostudy.core.pages import markdown, render, see_other
-from mitostudy.reading import coverage, events, phases, reads, verdicts
-from mitostudy.reading.events import MOST_IN_A_BATCH, Event
+from mitostudy.reading import coverage, phases, reads, verdicts
 from mitostudy.reading.tables import Read
 from mitostudy.slides.pyramids import image_info
 from mitostudy.slides.tables import Case, HeState, Phh3State
@@ -23,10 +20,6 @@ from mitostudy.studies.access import organised_study, phase_at
 from mitostudy.studies.tables import Phase, PhaseKind, Study, StudyCase
 
 pages = page_router()
-
-
-class Batch(Input):
-    events: list[Event] = Field(max_length=MOST_IN_A_BATCH)
 
 
 class Comment(Input):
@@ -171,38 +164,6 @@ def open_candidates(db: Db, me: Me, token: Token) -> dict[str, Any]:
     reads.open_read(db, read)
     image = image_info(read.study_case.case, f"/read/{token}/tiles", with_phh3=read.assignment.phase.phh3)
     return _crops(image, read.quarter_turns, verdicts.offered(db, read))
-
-
-@pages.get("/read/{token}/state")
-def read_state(db: Db, me: Me, token: Token, since: int | None = None) -> dict[str, Any]:
-    """Rule 1: once a read has closed, not even the number of its changes is told."""
-    read = reads.own_read(db, me, token)
-    if not reads.is_open(db, read) or not phases.is_cleared(db, read.assignment.member):
-        return {"open": False}
-    if since == read.seq:
-        return {"open": True, "seq": read.seq}
-    return {
-        "open": True,
-        "seq": read.seq,
-        "marks": [dict(zip(("id", "x", "y", "label"), mark, strict=True)) for mark in reads.current_marks(db, read)],
-        "seen": {"he": base64.b64encode(read.seen_he), "phh3": base64.b64encode(read.seen_phh3)},
-        "view": read.view,
-        "comment": read.comment,
-    }
-
-
-@pages.post("/read/{token}/events")
-def save_events(db: Db, me: Me, token: Token, batch: Batch) -> dict[str, Any]:
-    read = reads.own_read(db, me, token, locked=True)
-    outcomes, is_open = events.save(db, read, batch.events), reads.is_open(db, read)
-    return {"outcomes": outcomes, "seq": read.seq if is_open else None, "open": is_open}
-
-
-@pages.put("/read/{token}/progress")
-def save_progress(db: Db, me: Me, token: Token, progress: coverage.Progress) -> dict[str, Any]:
-    read = reads.own_read(db, me, token, locked=True)
-    coverage.note(db, read, progress)
-    return {"coverage": {"he": read.coverage_he, "phh3": read.coverage_phh3}}
 
 
 @pages.put("/read/{token}/comment")

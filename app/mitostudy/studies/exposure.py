@@ -28,7 +28,7 @@ _WAYS_TO_SLIDES = (
     )
     .where(Member.study_id == bindparam("study_id"), Member.role == Role.RATER)
 )
-_WAYS_OF_ONE = _WAYS_TO_SLIDES.where(Person.id == bindparam("person_id"))
+_WAYS_OF_SOME = _WAYS_TO_SLIDES.where(Person.id.in_(bindparam("people")))
 
 
 def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, int]]) -> set[int]:
@@ -74,8 +74,11 @@ def remember_access(db: Session, study: Study, cases: Collection[Case], *roles: 
         db.add_all(PastAccess(person_id=person_id, fingerprint=fingerprint) for fingerprint in new)
 
 
-def is_undeclared(db: Session, rater: Member) -> bool:
-    if rater.exposure:
-        return False
-    ways = db.execute(_WAYS_OF_ONE, {"study_id": rater.study_id, "person_id": rater.person_id}).all()
-    return bool(_exposed(db, rater.study_id, ways))
+def undeclared_among(db: Session, raters: Collection[Member]) -> set[Member]:
+    undeclared: set[Member] = set()
+    silent = [rater for rater in raters if not rater.exposure]
+    for study_id in {rater.study_id for rater in silent}:
+        by_person = {rater.person_id: rater for rater in silent if rater.study_id == study_id}
+        ways = db.execute(_WAYS_OF_SOME, {"study_id": study_id, "people": list(by_person)}).all()
+        undeclared.update(by_person[person_id] for person_id in _exposed(db, study_id, ways))
+    return undeclared

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
@@ -193,6 +193,12 @@ class Member(Table):
 
     study: Mapped[Study] = relationship()
     person: Mapped[Person | None] = relationship(lazy="raise")
+
+    def note_activity(self) -> None:
+        """To the minute, so that not every click writes this row."""
+        now = clock.now()
+        if self.active_at is None or now - self.active_at >= timedelta(minutes=1):
+            self.active_at = now
 
 
 class Invitation(Table):
