@@ -52,7 +52,7 @@ def set_cookie(response: Response, secret: str) -> None:
 
 
 def _with_holders(shown: Sequence[tuple[str, CredentialKind]]) -> list[credentials.Held]:
-    with database.transaction(writes=False) as db:
+    with database.glance() as db:
         return credentials.with_holders(db, shown)
 
 

@@ -1,5 +1,6 @@
 """Runs the web server in this process, and keeps a worker running beside it."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -73,6 +74,9 @@ def serve(listener: socket.socket, greeting: Sequence[str], *, with_worker: bool
     config = uvicorn.Config(
         create_app(), log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5
     )
+    # What was imported stays for good. Searching it for garbage would hold up all requests, again and again.
+    gc.freeze()
+    gc.set_threshold(10_000)
     stopping = threading.Event()
     chores.repeat_in_background(5, request_counts.save, stopping)
     # A file that another process has deleted keeps its room on the disk for as long as this one has it open.

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import selectors
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from typing import Any, ClassVar
 
 from sqlalchemy import JSON, Connection, DateTime, Dialect, Double, Engine, Enum, MetaData, Text, create_engine, event
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.orm import DeclarativeBase, Session
 from sqlalchemy.types import TypeDecorator
 
@@ -86,6 +88,22 @@ def _sqlite_engine(url: str) -> Engine:
     return made
 
 
+def _postgresql_engine(url: str) -> Engine:
+    # The connection that was used last has the statements prepared.
+    pool = {"pool_size": 10, "max_overflow": 10, "pool_use_lifo": True}
+    made = create_engine(url, connect_args=_POSTGRESQL, hide_parameters=True, **pool)
+
+    @event.listens_for(made, "checkout")
+    def test(connection: Any, *_: Any) -> None:
+        # An idle connection has nothing to read, unless the server has hung up. Asking it would take a round trip.
+        with selectors.PollSelector() as selector:
+            selector.register(connection, selectors.EVENT_READ)
+            if selector.select(0):
+                raise DisconnectionError
+
+    return made
+
+
 def engine() -> Engine:
     return _engine_of(settings().database)
 
@@ -94,9 +112,7 @@ def engine() -> Engine:
 def _engine_of(url: str) -> Engine:
     if url.startswith("sqlite"):
         return _sqlite_engine(url)
-    return create_engine(
-        url, pool_size=10, max_overflow=10, pool_pre_ping=True, connect_args=_POSTGRESQL, hide_parameters=True
-    )
+    return _postgresql_engine(url)
 
 
 @cache
@@ -104,6 +120,16 @@ def _for_reading(bind: Engine) -> Engine:
     if bind.dialect.name == "sqlite":
         return bind.execution_options(reads=True)
     return bind.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+
+@cache
+def _for_one_query(bind: Engine) -> Engine:
+    return _for_reading(bind) if bind.dialect.name == "sqlite" else bind.execution_options(isolation_level="AUTOCOMMIT")
+
+
+def glance() -> Session:
+    """A session for a single query, which needs no transaction around it."""
+    return Session(_for_one_query(engine()))
 
 
 def session(*, writes: bool) -> Session:
@@ -117,9 +143,10 @@ def transaction(*, writes: bool = True) -> Iterator[Session]:
         yield db
 
 
-def upsert(db: Session, table: type[Table]) -> sqlite.Insert | postgresql.Insert:
+def upsert(db: Session | Engine, table: type[Table]) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that can be told what to do on a conflict."""
-    return (sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert)(table)
+    bind = db.get_bind() if isinstance(db, Session) else db
+    return (sqlite.insert if bind.dialect.name == "sqlite" else postgresql.insert)(table)
 
 
 def lock(db: Session, row: Table) -> None:

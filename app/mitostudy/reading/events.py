@@ -1,13 +1,17 @@
 """Rule 7: a rater's changes, appended to the log."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
-from sqlalchemy import BindParameter, bindparam, insert, select
+from sqlalchemy import BindParameter, Engine, Executable, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from mitostudy.core import clock
+from mitostudy.core.database import upsert
 from mitostudy.core.inputs import Input, Token
 from mitostudy.reading import reads, verdicts
 from mitostudy.reading.tables import Mark, MarkEvent, Offer, Operation, Read
@@ -23,7 +27,6 @@ _IDS: BindParameter[Any] = bindparam("ids")
 _LOGGED = select(MarkEvent.read_id, MarkEvent.client_id, MarkEvent.seq).where(
     MarkEvent.read_id.in_(_READS), MarkEvent.client_id.in_(_IDS)
 )
-_TOUCHED = select(Mark).where(Mark.read_id.in_(_READS), Mark.id.in_(_IDS))
 _APPEND = insert(MarkEvent)
 
 
@@ -53,28 +56,27 @@ def _fitting(db: Session, read: Read, events: Sequence[Event]) -> list[bool]:
         placed = [e.mark_id in at and (e.op is not Operation.ADD or (e.x, e.y) == at[e.mark_id]) for e in events]
     else:
         placed = [0 <= (event.x or 0) < case.width and 0 <= (event.y or 0) < case.height for event in events]
-    return [fits and (event.label or 0) < len(phase.labels) for event, fits in zip(events, placed, strict=True)]
+    return [fits and (event.label or 0) < phase.label_count for event, fits in zip(events, placed, strict=True)]
 
 
-def _apply(db: Session, rows: Sequence[tuple[int, int, Event]]) -> None:
-    """Bring the current marks in line with newly logged events, each with its read's id and its number."""
-    touched = {"reads": list({read_id for read_id, _, _ in rows}), "ids": list({event.mark_id for *_, event in rows})}
-    stored = {(mark.read_id, mark.id): mark for mark in db.scalars(_TOUCHED, touched)}
-    present = dict(stored)
-    for read_id, seq, event in rows:
-        key = read_id, event.mark_id
-        mark = present.get(key)
-        if event.op is Operation.REMOVE:
-            present.pop(key, None)
-        elif event.op is Operation.RELABEL and mark:
-            mark.label = event.label or 0
-        elif event.op is Operation.ADD and not mark:
-            mark = present[key] = stored.get(key) or Mark(read_id=read_id, id=event.mark_id)
-            mark.seq, mark.opacity = seq, event.opacity
-            mark.x, mark.y, mark.label = event.x or 0, event.y or 0, event.label or 0
-    db.add_all(present.values())
-    for key in stored.keys() - present.keys():
-        db.delete(stored[key])
+@cache
+def _changes(bind: Engine) -> dict[Operation, Executable]:
+    """What each operation does to the current marks. One on a mark that is already there, or gone, does nothing."""
+    new: dict[str, BindParameter[Any]] = {column.key: bindparam(f"new_{column.key}") for column in Mark.__table__.c}
+    new["id"] = bindparam("new_mark_id")
+    is_meant = (Mark.read_id == new["read_id"]) & (Mark.id == new["id"])
+    return {
+        Operation.ADD: upsert(bind, Mark).values(new).on_conflict_do_nothing(),
+        Operation.RELABEL: update(Mark).where(is_meant).values(label=new["label"]),
+        Operation.REMOVE: delete(Mark).where(is_meant),
+    }
+
+
+def _apply(db: Session, counted: Sequence[dict[str, Any]]) -> None:
+    """Bring the current marks in line with these new rows of the log, in their order."""
+    for op, rows in groupby(counted, itemgetter("op")):
+        values = [{f"new_{name}": value for name, value in row.items()} for row in rows]
+        db.connection().execute(_changes(db.get_bind())[op], values)
 
 
 def save(db: Session, sent: Sequence[tuple[Read, Sequence[Event]]]) -> list[dict[str, Outcome]]:
@@ -84,7 +86,6 @@ def save(db: Session, sent: Sequence[tuple[Read, Sequence[Event]]]) -> list[dict
         (read_id, known): "late" if seq is None else "saved" for read_id, known, seq in db.execute(_LOGGED, asked)
     }
     now, rows = clock.now(), []
-    counted: list[tuple[int, int, Event]] = []
     for read, events in sent:
         is_open = reads.is_open(db, read)
         for event, fits in zip(events, _fitting(db, read, events), strict=True):
@@ -94,13 +95,11 @@ def save(db: Session, sent: Sequence[tuple[Read, Sequence[Event]]]) -> list[dict
             if is_open:
                 read.seq += 1
                 read.assignment.member.note_activity()
-                counted.append((read.id, read.seq, event))
             else:
                 read.assignment.late_changes += 1
             place = {"read_id": read.id, "seq": read.seq if is_open else None, "client_id": event.id, "at": now}
             rows.append(event.model_dump(exclude={"id"}) | place)
     if rows:
         db.connection().execute(_APPEND, rows)
-    if counted:
-        _apply(db, counted)
+        _apply(db, [row for row in rows if row["seq"]])
     return [{event.id: logged.get((read.id, event.id), "refused") for event in events} for read, events in sent]

@@ -12,8 +12,8 @@ from mitostudy.core.database import lock
 from mitostudy.core.errors import Conflict, found
 from mitostudy.reading import phases, schedule, verdicts
 from mitostudy.reading.tables import TO_DO, Assignment, Mark, Read, ReadState
-from mitostudy.slides.tables import Phh3State
-from mitostudy.studies.tables import Member, PhaseKind, StudyCase
+from mitostudy.slides.tables import Case, Phh3State
+from mitostudy.studies.tables import Member, Phase, PhaseKind, Study, StudyCase
 
 # A mark as the rater sees it: id, x, y and label.
 SeenMark = tuple[str, float, float, int]
@@ -36,6 +36,7 @@ _LOCKING = {
     .with_for_update(key_share=True, of=Member, skip_locked=not waits)
     for waits in (True, False)
 }
+# With the columns that a viewer's frequent requests need. Any other is loaded when it is first used.
 _WITH_SURROUNDINGS = (
     select(Read)
     .join(Read.assignment)
@@ -47,9 +48,12 @@ _WITH_SURROUNDINGS = (
     .where(*_CLAIMED)
     .options(
         undefer_group("seen"),
-        _assignment.contains_eager(Assignment.phase),
-        _assignment.contains_eager(Assignment.member).contains_eager(Member.study),
-        contains_eager(Read.study_case).contains_eager(StudyCase.case),
+        _assignment.contains_eager(Assignment.phase).load_only(Phase.kind, Phase.phh3, Phase.label_count),
+        _assignment.contains_eager(Assignment.member).contains_eager(Member.study).load_only(Study.state),
+        contains_eager(Read.study_case)
+        .defer(StudyCase.reference)
+        .contains_eager(StudyCase.case)
+        .load_only(Case.width, Case.height, Case.mpp_x, Case.he_pyramid, Case.phh3_pyramid),
     )
 )
 _MARKS = (

@@ -1,9 +1,9 @@
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import ForeignKey, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import ForeignKey, UniqueConstraint, func, select
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core import clock
@@ -106,6 +106,8 @@ class Phase(Table):
     candidates_at: Mapped[datetime | None]
 
     labels: Mapped[list["Label"]] = relationship(order_by="Label.position", cascade="all, delete-orphan")
+    if TYPE_CHECKING:
+        label_count: Mapped[int]
     practice_cases: Mapped[list["StudyCase"]] = relationship(viewonly=True)
 
 
@@ -119,6 +121,11 @@ class Label(Table):
     key: Mapped[str]
     colour: Mapped[str]
     counts: Mapped[bool]
+
+
+Phase.label_count = column_property(
+    select(func.count()).where(Label.phase_id == Phase.id).correlate_except(Label).scalar_subquery(), deferred=True
+)
 
 
 class Step(Table):
