@@ -42,6 +42,7 @@ x-mitostudy: &mitostudy
 x-worker: &worker
   <<: *mitostudy
   build: {context: ., target: worker}
+  cpu_shares: 128 # of 1024: when the processors are busy, raters come first
   healthcheck:
     test: [CMD, python, -m, mitostudy.operations.probe, worker]
     interval: 15s

@@ -112,10 +112,10 @@ def main():
         for rater, read in zip(study.raters, reads, strict=True):
             rater.open(read)
         dots = label_set(organiser.person, "Dots", dotted_cases(organiser.person, 6)[1])
-        organiser.ok("POST", "/api/v1/models", {"name": "Busy", "label_set_id": dots, "recipe": "cpu"})
+        model = organiser.ok("POST", "/api/v1/models", {"name": "Busy", "label_set_id": dots, "recipe": "cpu"})
         worker = Command(server.log.with_name("worker.log"), "worker", module="mitostudy").start()
         try:
-            wait_until(lambda: organiser.ok("GET", "/api/v1/models/1/curves")["losses"], 300)
+            wait_until(lambda: organiser.ok("GET", f"/api/v1/models/{model['id']}/curves")["losses"], 300)
             with transaction() as db:
                 slide = db.get_one(Slide, study.cases[0].he_slide_id)
                 for x in range(1, CASES_TO_CUT + 1):

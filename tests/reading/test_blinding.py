@@ -125,6 +125,20 @@ def test_tiles_stop_within_two_seconds(organiser, time, ending):
     assert rater.get(tile(read)).status_code in (401, 404)
 
 
+def test_checking_ahead_of_time_never_prolongs_a_closed_reads_tiles(organiser, time):
+    [rater] = make_study(organiser).raters
+    rater.open(read := rater.to_do()[0])
+
+    def screen(tenths):
+        for _ in range(tenths):
+            time.advance(seconds=0.1)
+            yield rater.get(tile(read)).status_code
+
+    assert set(screen(35)) == {200}
+    rater.finish(read)
+    assert set(list(screen(40))[20:]) == {404}
+
+
 def test_pages_are_not_stored_and_tiles_are_private_and_carry_no_identity(organiser):
     [rater] = make_study(organiser).raters
     read = rater.to_do()[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import event, select
@@ -14,6 +15,7 @@ from mitostudy.reading import events, reads, syncing
 from mitostudy.reading.coverage import Progress
 from mitostudy.reading.tables import MarkEvent
 from mitostudy.reading.tiles import permitted_pyramids
+from support.processes import wait_until
 from support.studies import add, make_study, remove
 
 
@@ -77,6 +79,27 @@ def test_states_and_tiles_go_only_to_the_owners_of_open_reads(raters):
         first, *(permitted_pyramids(f"{COOKIE}={who.cookies[COOKIE]}".encode(), owner.token) for who, owner in asked)
     )
     assert [type(answer) for answer in tiles] == [dict, dict, NotFound, NotFound]
+
+
+def test_a_screening_raters_tiles_do_not_wait_for_the_next_check(raters, time, monkeypatch):
+    rater = raters[0]
+    url = f"{rater.read}/tiles/he/0/0_0.jpg"
+    checked = []
+
+    async def once_only(*asked):
+        assert not checked
+        checked.append(await permitted_pyramids(*asked))
+        return checked[0]
+
+    assert rater.get(url).is_success
+    monkeypatch.setattr("mitostudy.reading.tiles.permitted_pyramids", once_only)
+    monkeypatch.setattr("mitostudy.reading.tiles.ANSWER_HOLDS_FOR", timedelta(seconds=1000))
+    monkeypatch.setattr("mitostudy.reading.tiles.TENDED_EVERY", timedelta(seconds=100))
+    time.advance(seconds=900)
+    assert rater.get(url).is_success
+    wait_until(lambda: checked)
+    time.advance(seconds=200)
+    assert rater.get(url).is_success
 
 
 def test_reports_of_one_visit_add_up_once(raters):

@@ -1,10 +1,10 @@
 """Serving together what is asked at the same moment.
 
-A transaction costs about the same for one small request as for twenty. Nothing waits for company: a batch is whatever
-arrived while the last one was being served, so a quiet server answers each request alone and at once.
+A transaction costs about the same for one small request as for twenty. A batch is whatever arrived while the last
+one was being served, so a quiet server answers each request alone and at once.
 """
 
-from asyncio import AbstractEventLoop, Future, Task, get_running_loop
+from asyncio import AbstractEventLoop, Future, Task, get_running_loop, sleep
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -17,10 +17,14 @@ Result = TypeVar("Result")
 
 
 class Batches(Generic[Item, Result]):
-    """`serve` runs in a thread, and gives one result for each item. What it raises reaches all who were waiting."""
+    """`serve` runs in a thread, and gives one result for each item. What it raises reaches all who were waiting.
 
-    def __init__(self, serve: Callable[[Sequence[Item]], Sequence[Result]]) -> None:
-        self._serve = serve
+    Work that is in no hurry names a `pause`, in seconds. When busy it rests that long between batches, which makes them
+    fewer and larger, and leaves the processor to the rest.
+    """
+
+    def __init__(self, serve: Callable[[Sequence[Item]], Sequence[Result]], pause: float = 0) -> None:
+        self._serve, self._pause = serve, pause
         # For each event loop that is being served: the task that does it, and who is waiting.
         self._queues: dict[AbstractEventLoop, tuple[Task[None], list[tuple[Item, Future[Result]]]]] = {}
 
@@ -38,6 +42,8 @@ class Batches(Generic[Item, Result]):
             while batch := waiting[:LARGEST]:
                 del waiting[:LARGEST]
                 await self._answer(batch)
+                if self._pause and 1 < len(batch) + len(waiting) < LARGEST:
+                    await sleep(self._pause)
         finally:
             del self._queues[loop]
 

@@ -32,10 +32,14 @@ class Desk(Generic[Given, Answer]):
     """
 
     def __init__(
-        self, work: Callable[[Session, Sequence[tuple[Read, Given]]], Sequence[Answer | Refusal]], *, writes: bool
+        self,
+        work: Callable[[Session, Sequence[tuple[Read, Given]]], Sequence[Answer | Refusal]],
+        *,
+        writes: bool,
+        pause: float = 0,
     ) -> None:
         self._work, self._writes = work, writes
-        self._batches = Batches(self._together)
+        self._batches = Batches(self._together, pause)
 
     async def __call__(self, person: Person, token: str, given: Given) -> Answer:
         request = Claim(person.id, token), given

@@ -62,9 +62,9 @@ def _noted(db: Session, reports: Sequence[tuple[Read, Progress]]) -> list[Answer
     ]
 
 
-_for_states = Desk(_states, writes=False)
+_for_states = Desk(_states, writes=False, pause=0.05)
 _for_events = Desk(_saved, writes=True)
-_for_progress = Desk(_noted, writes=True)
+_for_progress = Desk(_noted, writes=True, pause=0.1)
 
 
 @pages.get("/read/{token}/state")
