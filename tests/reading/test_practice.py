@@ -201,3 +201,8 @@ def test_a_practice_case_shows_none_of_the_studys_own_tissue(organiser):
     assert (
         "shows tissue" in organiser.refused("POST", f"{study.api}/cases", {"case_ids": [near.id]} | REASON)["message"]
     )
+
+
+def test_the_launch_is_recorded_without_its_practice_cases(organiser):
+    study, _ = with_practice(organiser)
+    assert "1 case, 1 rater" in organiser.html(f"{study.url}/audit")

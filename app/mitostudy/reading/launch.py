@@ -181,11 +181,11 @@ def launch(change: Change) -> None:
     db, study = change.db, change.study
     if change.is_launched:
         raise Conflict("The study is launched already.")
-    included = cases.locked(db, select(Case).join(StudyCase).where(StudyCase.study_id == study.id))
+    with_practice = cases.locked(db, select(Case).join(StudyCase).where(StudyCase.study_id == study.id))
     if blocking := [finding.message for finding in checklist(db, study) if finding.blocks_launch]:
         raise Conflict(" ".join(["The study cannot be launched yet.", *blocking]), code="not_ready")
-    cases.freeze_he(included)
-    raters = members.raters(db, study)
+    cases.freeze_he(with_practice)
+    included, raters = cases.included(db, study), members.raters(db, study)
     members.randomise_to_arms(db, study, raters)
     study.state, study.launched_at = StudyState.RUNNING, clock.now()
     change.record("study launched", f"{counted(len(included), 'case')}, {counted(len(raters), 'rater')}")
