@@ -229,6 +229,7 @@ def test_the_pages_take_as_many_queries_for_a_larger_study(organiser):
     assert 0 < queries(make_study(organiser, cases=1, raters=1)) == queries(make_study(organiser, cases=3, raters=4))
 
 
-def test_the_web_process_loads_nothing_that_computes():
-    script = "import sys, mitostudy.server; assert not {'scipy', 'matplotlib'} & set(sys.modules)"
+def test_the_web_process_starts_without_what_computes_or_is_seldom_needed():
+    heavy = {"scipy", "matplotlib", "cv2", "PIL", "tifffile", "xlsxwriter", "icalendar"}
+    script = f"import sys, mitostudy.server, mitostudy.demo.visitors; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -7,15 +7,12 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import uvicorn
 
 from mitostudy.core import chores, logs
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
-
-T = TypeVar("T")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,14 +24,14 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _without_ctrl_c(work: Callable[[T], None], argument: T) -> None:
+def _without_ctrl_c(work: Callable[[], None]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    work(argument)
+    work()
 
 
-def run_apart(work: Callable[[T], None], argument: T) -> None:
+def run_apart(work: Callable[[], None]) -> None:
     """In a process of its own, so that the web server does not keep the memory that it took."""
-    child = multiprocessing.get_context("spawn").Process(target=_without_ctrl_c, args=(work, argument), daemon=True)
+    child = multiprocessing.get_context("spawn").Process(target=_without_ctrl_c, args=(work,), daemon=True)
     child.start()
     child.join()
     if child.exitcode:

@@ -49,20 +49,26 @@ def serve(
     processes.serve(listener, greeting, with_worker=not no_worker)
 
 
+def _seed_demo() -> None:
+    from mitostudy.demo import sample_study
+    from mitostudy.worker import JOB_KINDS
+
+    sample_study.seed(JOB_KINDS)
+
+
 @commands.command()
 def demo(data: Data = None, port: Port = 8000, host: Host = "127.0.0.1") -> None:
     """Serve a sample study of synthetic tissue, kept in ./mitostudy-demo unless told otherwise."""
     from mitostudy.cli import processes
-    from mitostudy.demo import sample_study
-    from mitostudy.worker import JOB_KINDS
+    from mitostudy.demo import visitors
 
     open_data(data or Path(os.environ.get("MITOSTUDY_DATA") or "mitostudy-demo"))
-    is_seeded = sample_study.is_seeded()
+    is_seeded = visitors.is_seeded()
     listener = processes.listen(host, port)
     if not is_seeded:
         print("Drawing synthetic tissue and simulating raters; this happens once.", flush=True)
-        processes.run_apart(sample_study.seed, JOB_KINDS)
-    greeting = [f"{who}:\n  {link}" for who, link in sample_study.sign_in_links().items()]
+        processes.run_apart(_seed_demo)
+    greeting = [f"{who}:\n  {link}" for who, link in visitors.sign_in_links().items()]
     processes.serve(listener, greeting, with_worker=True)
 
 

@@ -8,36 +8,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from mitostudy.accounts import credentials, people
-from mitostudy.accounts.tables import CredentialKind, Person
+from mitostudy.accounts import people
+from mitostudy.accounts.tables import Person
 from mitostudy.core import clock, jobs
 from mitostudy.core.database import transaction
 from mitostudy.core.jobs import JobKind
-from mitostudy.core.settings import settings
 from mitostudy.demo import sample_cases
 from mitostudy.demo.raters import simulate_marks
 from mitostudy.demo.tissue import Kind, PlantedCell
-from mitostudy.errors import InputError
+from mitostudy.demo.visitors import AFTER_WASHOUT, FINISHED_RATERS, NEWCOMER, ORGANISER, address
 from mitostudy.reading import coverage, events, launch, phases, practice, reads
 from mitostudy.reading.tables import Assignment, Operation, Read
 from mitostudy.results import analyses, references
 from mitostudy.studies import cases, invitations, members, studies
-from mitostudy.studies.access import Change, organised_by
+from mitostudy.studies.access import Change
 from mitostudy.studies.tables import Member, Role, Study
 from mitostudy.studies.templates import TEMPLATES
 
-ORGANISER = "organiser@demo.example"
-FINISHED_RATERS = 13
-NEWCOMER, AFTER_WASHOUT = FINISHED_RATERS + 1, FINISHED_RATERS + 2
-
 Planted = Mapping[int, Sequence[PlantedCell]]
-
-
-def _address(number: int) -> str:
-    return f"rater{number:02}@demo.example"
 
 
 @dataclass
@@ -97,7 +87,7 @@ def _play(db: Session, organiser: Person, planted: Planted, calendar: _Calendar)
     cases.add(change, own_cases)
     _add_practice(change, for_practice, planted[for_practice])
     raters = {}
-    invited = invitations.invite(change, [_address(number) for number in range(1, AFTER_WASHOUT + 1)], Role.RATER)
+    invited = invitations.invite(change, [address(number) for number in range(1, AFTER_WASHOUT + 1)], Role.RATER)
     for number, invitation in enumerate(invited, 1):
         rater = raters[number] = invitation.member
         person = people.find_or_create(db, rater.email)
@@ -114,15 +104,6 @@ def _play(db: Session, organiser: Person, planted: Planted, calendar: _Calendar)
     for number in finishers:
         _read_a_phase(db, raters[number], number, planted, calendar)
     return study
-
-
-def is_seeded() -> bool:
-    """Refuses a database that is in real use, since the demo's links need no password."""
-    with transaction(writes=False) as db:
-        organiser = people.by_email(db, ORGANISER)
-        if organiser is None and db.scalar(select(Person.id).limit(1)):
-            raise InputError(f"{settings().data} is in real use. Give the demo a folder of its own with --data.")
-        return organiser is not None and db.scalar(organised_by(organiser).limit(1)) is not None
 
 
 def seed(kinds: Mapping[str, JobKind]) -> None:
@@ -143,17 +124,3 @@ def seed(kinds: Mapping[str, JobKind]) -> None:
             consensus = references.NewLabelSet(name=f"Synthetic consensus on {phase.name}", phase=phase.name)
             references.request(db, study, organiser, consensus)
     jobs.perform_queued(kinds)
-
-
-def sign_in_links() -> dict[str, str]:
-    """By whom they sign in."""
-    visitors = {
-        "Organiser": ORGANISER,
-        "Rater at the start of phase 1": _address(NEWCOMER),
-        "Rater whose washout is over": _address(AFTER_WASHOUT),
-    }
-    with transaction() as db:
-        return {
-            f"{part} ({email})": credentials.issue_link(db, people.find_or_create(db, email), CredentialKind.DEMO_LINK)
-            for part, email in visitors.items()
-        }

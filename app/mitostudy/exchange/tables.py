@@ -15,7 +15,6 @@ from typing import IO
 
 import numpy as np
 import orjson
-import xlsxwriter  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -342,6 +341,8 @@ def check_xlsx_rows(count: int) -> None:
 
 def write_xlsx(target: Path | IO[bytes], sheets: Mapping[str, tuple[Sequence[str], Iterable[Sequence[Cell]]]]) -> None:
     """Write each sheet's header and rows, in flat memory. Text is stored as text, whatever it looks like."""
+    import xlsxwriter  # type: ignore[import-untyped]
+
     with xlsxwriter.Workbook(target, {"constant_memory": True}) as workbook:
         bold = workbook.add_format({"bold": True})
         for title, (header, rows) in sheets.items():

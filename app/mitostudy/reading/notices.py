@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from icalendar import Calendar, Event
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -32,6 +31,8 @@ def _reading_link(rater: Member) -> str:
 
 def calendar(rater: Member, standing: Standing) -> bytes:
     """The phase's opening and, where it has one, its due date."""
+    from icalendar import Calendar, Event
+
     dates = Calendar()
     dates.add("version", "2.0")
     dates.add("prodid", "-//Mitostudy//EN")

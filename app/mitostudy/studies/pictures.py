@@ -4,7 +4,6 @@ import hashlib
 import io
 import re
 
-from PIL import Image, ImageOps
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -19,6 +18,8 @@ ADDRESS = re.compile(r"/pictures/([0-9a-f]{32})")
 
 def _cleaned(content: bytes) -> bytes:
     """Encoded afresh, which leaves the file's metadata behind."""
+    from PIL import Image, ImageOps
+
     try:
         with Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "WEBP"]) as image:
             if image.width * image.height > MOST_PIXELS:

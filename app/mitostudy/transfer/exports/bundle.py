@@ -31,7 +31,6 @@ from mitostudy.transfer.exports import archive, data_card, label_sets
 from mitostudy.transfer.exports.choices import BundleAsked, PointsAsked, named
 from mitostudy.transfer.exports.download import Export, pieces_of
 from mitostudy.transfer.exports.marks import Source
-from mitostudy.transfer.exports.tiffs import write_tiff
 
 File = tuple[str, Iterable[bytes]]
 
@@ -118,6 +117,8 @@ def _figures(source: Source) -> Counter[int]:
 
 def _tiff(pyramid_name: str, case: Case) -> Iterator[bytes]:
     """A TIFF is not written front to back, so it passes through the disk."""
+    from mitostudy.transfer.exports.tiffs import write_tiff
+
     with TemporaryFile(dir=settings().data) as file:
         write_tiff(Pyramid(pyramid_path(pyramid_name)), case.mpp_x, case.mpp_y, file)
         yield from pieces_of(file)
