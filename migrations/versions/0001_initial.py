@@ -528,6 +528,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("analysis_id", "id", name=op.f("pk_cluster")),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_cluster_case_id"), "cluster", ["case_id"], unique=False)
     op.create_table(
         "detection",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -635,6 +636,7 @@ def upgrade() -> None:
         ["assignment_id", "state", "study_case_id"],
         unique=False,
     )
+    op.create_index(op.f("ix_read_study_case_id"), "read", ["study_case_id"], unique=False)
     op.create_table(
         "review_case",
         sa.Column("phase_id", sa.Integer(), nullable=False),

@@ -64,7 +64,10 @@ class _Judgement:
 
 
 def cases_of(db: Session, detection: Detection) -> list[DetectedCase]:
-    cases = [case for case, _ in labelsets.cases_of(db, detection.label_set)]
+    return _detected(db, detection, [case for case, _ in labelsets.cases_of(db, detection.label_set)])
+
+
+def _detected(db: Session, detection: Detection, cases: Sequence[Case]) -> list[DetectedCase]:
     counting = select(Point.case_id, func.count()).where(
         Point.label_set_id == detection.id, Point.score >= detection.threshold
     )
@@ -116,10 +119,11 @@ def _score(judgements: Sequence[_Judgement]) -> Score:
 
 def against(db: Session, detection: Detection, reference: LabelSet) -> Scores:
     figures, found = labelsets.figures_of(db, reference), labelsets.points_of(db, detection.label_set)
+    cases = {case.id: case for case, _ in labelsets.cases_of(db, detection.label_set)}
     judgements = []
-    for detected in cases_of(db, detection):
+    for detected in _detected(db, detection, list(cases.values())):
         if detected.case_id in figures:
-            case = db.get_one(Case, detected.case_id)
+            case = cases[detected.case_id]
             detections, reference_xy = surest_first(found[case.id]), case_xy_of(figures[case.id])
             mpp = (case.mpp_x, case.mpp_y)
             hits = int(find_hits((detections.at_least(detection.threshold), reference_xy, mpp)).sum())

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, CompoundSelect, false, or_, select, union, update
+from sqlalchemy import ColumnElement, CompoundSelect, Text, cast, false, or_, select, union, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from mitostudy.core.audit import AuditEntry
@@ -106,7 +106,8 @@ def _remove_from(db: Session, place: _Place, sought: Sought) -> list[int]:
     replacements = {near: sought.replacements(is_near=near) for near in (False, True)}
     table = columns[0].class_
     changed = []
-    for row_id, near, *values in db.execute(select(table.id, is_near, *columns)).all():
+    has_text = or_(*(cast(column, Text) != "" for column in columns))
+    for row_id, near, *values in db.execute(select(table.id, is_near, *columns).where(has_text)).all():
         cleaned = [_without(value, replacements[bool(near)]) for value in values]
         if changes := {column: new for column, old, new in zip(columns, values, cleaned, strict=True) if new != old}:
             db.execute(update(table).where(table.id == row_id).values(changes))

@@ -91,11 +91,11 @@ def _practising(standing: Standing, states: dict[int, Counter[ReadState]]) -> Pr
     return Practising(cases, finished, standing.practised_at, standing.attended_at)
 
 
-def _cell(db: Session, standing: Standing, states: dict[int, Counter[ReadState]]) -> Cell:
+def _cell(standing: Standing, states: dict[int, Counter[ReadState]], progress: dict[int, tuple[int, int]]) -> Cell:
     assignment, kind = standing.assignment, standing.step.phase.kind
     review = None
     if kind is PhaseKind.REVIEW:
-        review = Reviewing(*verdicts.progress_of(db, assignment)) if assignment else Reviewing(0, 0)
+        review = Reviewing(*progress[assignment.id]) if assignment else Reviewing(0, 0)
     counts = states[assignment.id] if assignment else Counter()
     return Cell(
         phase=standing.step.phase.name,
@@ -132,6 +132,8 @@ def board_of(db: Session, study: Study) -> Board:
         .group_by(Read.assignment_id, Read.state)
     ):
         states[assignment_id][state] = count
+    reviews = [one for own in standings.values() for one in own if one.step.phase.kind is PhaseKind.REVIEW]
+    progress = verdicts.progress_of(db, [one.assignment.id for one in reviews if one.assignment])
     rows = [
         Row(
             member_id=rater.id,
@@ -141,7 +143,8 @@ def board_of(db: Session, study: Study) -> Board:
             hindrance=_hindrance(rater, exposed),
             active_at=rater.active_at,
             phases=[
-                _cell(db, one, states) for one in sorted(standings[rater.id], key=lambda one: one.step.phase.position)
+                _cell(one, states, progress)
+                for one in sorted(standings[rater.id], key=lambda one: one.step.phase.position)
             ],
         )
         for rater in raters

@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from mitostudy.core import clock
+from mitostudy.core.bulk import insert_rows
 from mitostudy.core.errors import Conflict
 from mitostudy.core.pages import counted
 from mitostudy.errors import InputError
@@ -56,10 +57,9 @@ def _store(change: Change, review: Phase, found: dict[int, list[Place]], source:
     record = change.record_against_protocol if review.candidates_at else change.record
     record("candidates drawn", f"{review.name}: {counted(total, 'candidate')} from {source}")
     db.execute(delete(ReviewCase).where(ReviewCase.phase_id == review.id))
-    places = {entry.case_id: {"phase_id": review.id, "study_case_id": entry.id} for entry in entries}
-    db.execute(insert(ReviewCase), list(places.values()))
-    rows = [place | {"x": x, "y": y, "score": score} for case, place in places.items() for x, y, score in found[case]]
-    db.execute(insert(Candidate), rows)
+    db.execute(insert(ReviewCase), [{"phase_id": review.id, "study_case_id": entry.id} for entry in entries])
+    rows = ((review.id, entry.id, *place) for entry in entries for place in found[entry.case_id])
+    insert_rows(db.connection(), Candidate.__tablename__, ("phase_id", "study_case_id", "x", "y", "score"), rows)
     review.candidates_from, review.candidates_at = source, clock.now()
 
 

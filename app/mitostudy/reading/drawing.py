@@ -5,6 +5,7 @@ import secrets
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from mitostudy.core.bulk import insert_rows
 from mitostudy.reading import verdicts
 from mitostudy.reading.tables import Assignment, Offer, Read
 from mitostudy.studies.tables import PhaseKind, StudyCase
@@ -67,11 +68,11 @@ def _draw_review(db: Session, assignment: Assignment) -> None:
         return
     _insert_reads(db, assignment, list(to_judge))
     offers = [
-        {"read_id": read_id, "mark_id": f"{place:06}", "candidate_id": candidate_id}
+        (read_id, f"{place:06}", candidate_id)
         for case, read_id in db.execute(own_reads)
         for place, candidate_id in enumerate(_random.sample(to_judge[case], len(to_judge[case])))
     ]
-    db.execute(insert(Offer), offers)
+    insert_rows(db.connection(), Offer.__tablename__, ("read_id", "mark_id", "candidate_id"), offers)
 
 
 def draw_reads(db: Session, assignment: Assignment) -> None:

@@ -104,6 +104,8 @@ class Finding:
 
 
 def _pair_up(own: Sequence[Named], reference: Sequence[Named], case: Case, radius_um: float) -> dict[int, int]:
+    if not (own and reference):
+        return {}
     # The web process starts without SciPy.
     import numpy as np
     from scipy.optimize import linear_sum_assignment
@@ -162,15 +164,15 @@ class Score:
 
 def scores_of(db: Session, study: Study, practice: Phase) -> list[Score]:
     """Of every finished read, but for those of excluded cases."""
-    finished = (Assignment.phase_id == practice.id, Read.state == ReadState.FINISHED)
+    entries = {entry.id: entry for entry in entries_of(db, study, practice) if not entry.excluded_at}
+    finished = (Assignment.phase_id == practice.id, Read.state == ReadState.FINISHED, Read.study_case_id.in_(entries))
     marks = defaultdict(list)
     stored = select(Mark.read_id, Mark.x, Mark.y, Mark.label).join(Read).join(Read.assignment).where(*finished)
     for read_id, x, y, label in db.execute(stored):
         marks[read_id].append((x, y, label))
-    entries = {entry.id: entry for entry in entries_of(db, study, practice) if not entry.excluded_at}
     done = select(Read).join(Read.assignment).options(contains_eager(Read.assignment)).where(*finished)
     scores = []
-    for read in db.scalars(done.where(Read.study_case_id.in_(entries)).order_by(Read.id)):
+    for read in db.scalars(done.order_by(Read.id)):
         entry = entries[read.study_case_id]
         results = Counter(finding.result for finding in compare(study, practice, entry, marks[read.id]))
         scores.append(

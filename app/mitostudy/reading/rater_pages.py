@@ -60,7 +60,7 @@ def reading_page(request: Request, db: WritingDb, me: Me, study_id: Id) -> Respo
     left = [read for read in own if read.state in TO_DO]
     if assignment.phase.kind is PhaseKind.REVIEW:
         # No list of cases: a rater who breaks ties could miss some that they remember.
-        total, judged = verdicts.progress_of(db, assignment)
+        total, judged = verdicts.progress_of(db, [assignment.id])[assignment.id]
         return render(request, "reading/candidates.html", left=left, total=total, judged=judged, **shared)
     marks, revisable = phases.mark_counts(db, assignment), [read for read in own if reads.can_revise(db, read)]
     return render(request, "reading/cases.html", reads=own, left=left, marks=marks, revisable=revisable, **shared)

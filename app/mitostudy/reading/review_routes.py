@@ -68,18 +68,20 @@ def draw_candidates(db: Db, me: Me, study_id: Id, position: int, source: Source)
 def list_candidates(db: Db, me: Me, study_id: Id, position: int, paging: Paging) -> Page[CandidateOut]:
     study = organised_study(db, me, study_id)
     review = phase_at(study, position, PhaseKind.REVIEW)
-    judged = verdicts.judged_in(db, review)
-    by_id = {one.id: one for some in judged.values() for one in some}
-    case_ids = {entry.id: entry.case_id for entry in db.scalars(cases.of_study(study))}
+    covered = verdicts.covered_by(review)
+    own = select(Candidate).where(Candidate.phase_id == review.id, Candidate.study_case_id.in_(covered))
+    page = paging.page(db, own, Candidate.id, lambda candidate: candidate)
+    on_page = StudyCase.id.in_({candidate.study_case_id for candidate in page.items})
+    by_id = {one.id: one for some in verdicts.judged_in(db, review, on_page).values() for one in some}
+    case_ids = dict(db.execute(select(StudyCase.id, StudyCase.case_id).where(on_page)).all())
     codes = {rater.id: rater.code for rater in members.raters(db, study)}
 
     def show(candidate: Candidate) -> CandidateOut:
         one = by_id[candidate.id]
-        given = {codes[rater]: review.labels[label].name for rater, label in one.verdicts.items()}
+        given = {codes[rater]: review.labels[label].name for rater, label in sorted(one.verdicts.items())}
         return CandidateOut(**vars(one) | {"case_id": case_ids[candidate.study_case_id], "verdicts": given})
 
-    own = select(Candidate).where(Candidate.phase_id == review.id, Candidate.study_case_id.in_(judged))
-    return paging.page(db, own, Candidate.id, show)
+    return Page(items=list(map(show, page.items)), next=page.next)
 
 
 @api.post(_REVIEW + "/label-set", status_code=201)

@@ -57,7 +57,7 @@ class Read(Table):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     assignment_id: Mapped[int] = mapped_column(ForeignKey("assignment.id"))
-    study_case_id: Mapped[int] = mapped_column(ForeignKey("study_case.id"))
+    study_case_id: Mapped[int] = mapped_column(ForeignKey("study_case.id"), index=True)
     token: Mapped[str] = mapped_column(unique=True)
     alias: Mapped[str]
     position: Mapped[int]

@@ -1,11 +1,12 @@
 """The verdicts of a candidate review, and what they decide."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, exists, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Integer, Select, cast, exists, func, select
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from mitostudy.core import clock
 from mitostudy.reading import schedule
@@ -39,7 +40,7 @@ class Judged:
     x: float
     y: float
     score: float | None
-    # The label's place, by member id, in the order of the raters.
+    # The label's place, by member id.
     verdicts: dict[int, int] = field(default_factory=dict)
     decision: Decision = Decision.UNDECIDED
 
@@ -73,34 +74,47 @@ class Panel:
         return [rater for rater, may in self.may_judge.items() if may or rater in judges][: self.seats]
 
 
-def judged_in(db: Session, review: Phase) -> dict[int, list[Judged]]:
-    """By the id of each included `StudyCase` that the review covers. Only finished reads count."""
+def covered_by(review: Phase) -> Select[int]:
+    """The id of each included `StudyCase` that the review covers."""
+    return (
+        select(StudyCase.id).join(ReviewCase).where(ReviewCase.phase_id == review.id, StudyCase.excluded_at.is_(None))
+    )
+
+
+def judged_in(db: Session, review: Phase, *only: ColumnElement[bool]) -> dict[int, list[Judged]]:
+    """By the ids of `covered_by`, or of the `StudyCase` rows that `only` picks of them. Only finished reads count."""
     if review.candidates_at is None:
         return {}
-    covered = select(StudyCase.id).join(ReviewCase).where(ReviewCase.phase_id == review.id)
-    by_case: dict[int, list[Judged]] = {case: [] for case in db.scalars(covered.where(StudyCase.excluded_at.is_(None)))}
+    covered = covered_by(review).where(*only)
+    by_case: dict[int, list[Judged]] = {case: [] for case in db.scalars(covered)}
+    # Past the session, which takes twice as long over each of many rows.
+    rows = db.connection().execute
     by_id = {}
     stored = select(Candidate.study_case_id, Candidate.id, Candidate.x, Candidate.y, Candidate.score)
-    for case, candidate_id, x, y, score in db.execute(stored.where(Candidate.phase_id == review.id).order_by("id")):
-        by_id[candidate_id] = Judged(candidate_id, x, y, score)
-        by_case.get(case, []).append(by_id[candidate_id])
-    judges = defaultdict(set)
-    for case, candidate_id, member_id, label in db.execute(
-        select(Read.study_case_id, Offer.candidate_id, Assignment.member_id, Mark.label)
-        .join(Read.assignment)
-        .join(Offer, Offer.read_id == Read.id)
-        .join(Mark, IS_VERDICT)
-        .where(Assignment.phase_id == review.id, Read.state == ReadState.FINISHED)
-        .order_by(Assignment.member_id)
-    ):
-        by_id[candidate_id].verdicts[member_id] = label
+    stored = stored.where(Candidate.phase_id == review.id, Candidate.study_case_id.in_(covered))
+    for case, candidate_id, x, y, score in rows(stored.order_by(Candidate.id)).all():
+        by_id[candidate_id] = candidate = Judged(candidate_id, x, y, score)
+        by_case.get(case, []).append(candidate)
+
+    finished = select(Read.id).join(Read.assignment).where(Assignment.phase_id == review.id)
+    finished = finished.where(Read.state == ReadState.FINISHED, Read.study_case_id.in_(covered))
+    judges, judge_of = defaultdict(set), {}
+    for read_id, case, member_id in rows(finished.add_columns(Read.study_case_id, Assignment.member_id)).all():
         judges[case].add(member_id)
+        judge_of[read_id] = member_id
+    given = select(Offer.read_id, Offer.candidate_id, Mark.label).join(Mark, IS_VERDICT)
+    for read_id, candidate_id, label in rows(given.where(Offer.read_id.in_(finished))).all():
+        # Where the transaction writes, a read may have been finished since the last query.
+        if read_id in judge_of:
+            by_id[candidate_id].verdicts[judge_of[read_id]] = label
+
     panel, accepts = Panel.of(db, review), [label.counts for label in review.labels]
     for case, candidates in by_case.items():
         seated = panel.seated(judges[case])
+        seats = max(len(seated), panel.fewest)
         for candidate in candidates:
             votes = [accepts[label] for rater, label in candidate.verdicts.items() if rater in seated]
-            candidate.decision = decide(votes.count(True), votes.count(False), max(len(seated), panel.fewest))
+            candidate.decision = decide(votes.count(True), votes.count(False), seats)
     return by_case
 
 
@@ -125,17 +139,23 @@ def has_been_followed(db: Session, assignment: Assignment) -> bool:
     return db.scalar(given.where(Assignment.member_id.in_(later)).limit(1)) is not None
 
 
+def _progress(by: InstrumentedAttribute[int], *only: ColumnElement[bool]) -> Select[int, int, int]:
+    """Every mark of a review is a verdict on one of its read's candidates."""
+    offers, given = (select(func.count()).where(one.read_id == Read.id).scalar_subquery() for one in (Offer, Mark))
+    counts = select(by, cast(func.sum(offers), Integer), cast(func.sum(given), Integer)).join(Read.study_case)
+    return counts.where(StudyCase.excluded_at.is_(None), *only).group_by(by)
+
+
 def progress_by_read(db: Session, assignment: Assignment) -> dict[int, tuple[int, int]]:
     """The numbers of candidates and of verdicts, by read id, but for excluded cases."""
-    counts = select(Offer.read_id, func.count(), func.count(Mark.id)).join(Read, Read.id == Offer.read_id)
-    own = counts.join(Read.study_case).where(Read.assignment_id == assignment.id, StudyCase.excluded_at.is_(None))
-    rows = db.execute(own.outerjoin(Mark, IS_VERDICT).group_by(Offer.read_id))
+    rows = db.execute(_progress(Read.id, Read.assignment_id == assignment.id))
     return {read_id: (offers, given) for read_id, offers, given in rows}
 
 
-def progress_of(db: Session, assignment: Assignment) -> tuple[int, int]:
-    counts = progress_by_read(db, assignment).values()
-    return sum(offers for offers, _ in counts), sum(given for _, given in counts)
+def progress_of(db: Session, assignment_ids: Collection[int]) -> defaultdict[int, tuple[int, int]]:
+    """The same by the id of an assignment."""
+    rows = db.execute(_progress(Read.assignment_id, Read.assignment_id.in_(assignment_ids))) if assignment_ids else ()
+    return defaultdict(lambda: (0, 0), {key: (offers, given) for key, offers, given in rows})
 
 
 def offered(db: Session, read: Read, *only: ColumnElement[bool]) -> dict[str, tuple[float, float]]:

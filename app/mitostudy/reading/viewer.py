@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fastapi import Request, Response
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from mitostudy.accounts.gate import Db, Me, WritingDb, page_router
@@ -12,7 +12,7 @@ from mitostudy.core.errors import Conflict
 from mitostudy.core.inputs import Id, Input, Note, Token
 from mitostudy.core.pages import markdown, render, see_other
 from mitostudy.reading import coverage, phases, reads, verdicts
-from mitostudy.reading.tables import Read
+from mitostudy.reading.tables import Candidate, Read
 from mitostudy.slides.pyramids import image_info
 from mitostudy.slides.tables import Case, HeState, Phh3State
 from mitostudy.studies import cases
@@ -91,10 +91,14 @@ def _crops(image: dict[str, Any], quarter_turns: int, places: dict[str, tuple[fl
 
 def _review_preview(request: Request, db: Session, study: Study, review: Phase, ready: list[Case]) -> Response:
     shown = {entry.id: entry.case for entry in db.scalars(cases.of_study(study)) if entry.case in ready}
-    judged = verdicts.judged_in(db, review)
-    key = next((key for key in shown if judged.get(key)), None)
+    key = db.scalar(
+        select(func.min(Candidate.study_case_id)).where(
+            Candidate.phase_id == review.id, Candidate.study_case_id.in_(shown)
+        )
+    )
     if key is None:
         raise Conflict(f"To preview “{review.name}”, first draw its candidates.")
+    judged = verdicts.judged_in(db, review, StudyCase.id == key)
     url, places = f"/studies/{study.id}/cases/{shown[key].id}", {str(one.id): (one.x, one.y) for one in judged[key]}
     crops = _crops(image_info(shown[key], f"{url}/tiles", with_phh3=review.phh3), int(study.quarter_turns), places)
     config = {"list_url": f"/studies/{study.id}", "reads": [url], "total": len(places), "judged": 0, "preview": crops}

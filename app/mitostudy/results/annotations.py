@@ -89,7 +89,7 @@ class Annotations:
             .where(*only)
             .order_by(Phase.position, Member.id, StudyCase.case_id, Mark.seq)
         )
-        return self.db.execute(query.execution_options(yield_per=_BATCH))
+        return self.db.connection().execute(query.execution_options(yield_per=_BATCH))
 
     def marks(self, *only: ColumnElement[bool]) -> Marks:
         """A phase in which no read is finished is no part of them."""

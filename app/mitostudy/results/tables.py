@@ -73,7 +73,7 @@ class Cluster(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     earlier: Mapped[int]
     later: Mapped[int]
-    case_id: Mapped[int] = mapped_column(ForeignKey("slide_case.id"))
+    case_id: Mapped[int] = mapped_column(ForeignKey("slide_case.id"), index=True)
     x: Mapped[float]
     y: Mapped[float]
     raters: Mapped[int]

@@ -18,7 +18,7 @@ from mitostudy.errors import InputError
 from mitostudy.imaging.limits import MAX_SLIDE_SIDE
 from mitostudy.imaging.region import Region
 from mitostudy.slides import cases, manifest, pairing
-from mitostudy.slides.access import get_case, get_slide, readable_cases
+from mitostudy.slides.access import get_case, get_slide, readable_cases, readable_slides
 from mitostudy.slides.slide_api import Selection, some
 from mitostudy.slides.tables import Case, HeState, Phh3State
 
@@ -161,7 +161,7 @@ def make_case(db: Db, me: Organiser, new: NewCase) -> CaseOut:
 @api.get("/cases/proposal")
 def propose_cases(db: Db, me: Organiser) -> Batch:
     """Pairs your unused slides by their names. To confirm the answer, send it to `POST /cases/batch`."""
-    proposal = pairing.propose(db, me)
+    proposal = pairing.propose(db.scalars(readable_slides(me)), db.scalars(readable_cases(me)))
     pairs = [
         NewCase(name=pair.name, he_slide_id=pair.he.id, phh3_slide_id=pair.phh3.id if pair.phh3 else None)
         for pair in proposal.pairs

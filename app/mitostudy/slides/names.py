@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 _EXTENSION = re.compile(
@@ -40,6 +41,7 @@ def read_name(name: str) -> Reading:
     return Reading(None if not stains else "phh3" if stains[-1]["phh3"] else "he", kept)
 
 
+@lru_cache(maxsize=10_000)
 def natural(text: str) -> tuple[str, ...]:
     """Equal for names that differ in separators, letter case or leading zeros, and in order for “2” and “10”."""
     return tuple(

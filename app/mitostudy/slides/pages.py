@@ -112,7 +112,7 @@ def _regions_page(request: Request, db: Session, me: Person, slide: Slide, case:
     siblings = [other for other in own if other.he_slide_id == slide.id]
     waiting = [other for other in cases if other.he_state is HeState.NEEDS_REGION and other is not case]
     partners = [other.phh3_slide_id for other in siblings if other.phh3_slide_id]
-    partners += [pair.phh3.id for pair in pairing.propose(db, me).pairs if pair.he is slide and pair.phh3]
+    partners += [pair.phh3.id for pair in pairing.propose(slides, cases).pairs if pair.he is slide and pair.phh3]
     data = slide.info and {
         "image": slide_image(slide),
         "slide_id": slide.id,
@@ -177,11 +177,12 @@ def cases_page(request: Request, db: Db, me: Organiser, q: Search = "", page: Id
 
 @pages.get("/cases/new")
 def pairing_page(request: Request, db: Db, me: Organiser) -> Response:
+    slides = _slides(db, me)
     return render(
         request,
         "slides/pairing.html",
-        proposal=pairing.propose(db, me),
-        choices=_choices(_slides(db, me)),
+        proposal=pairing.propose(slides, _cases(db, me)),
+        choices=_choices(slides),
         needs_region=preparation.needs_region,
         most=ROWS_A_PAGE,
     )

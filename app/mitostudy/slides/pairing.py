@@ -4,10 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy.orm import Session
-
-from mitostudy.accounts.tables import Person
-from mitostudy.slides.access import readable_cases, readable_slides
 from mitostudy.slides.names import natural, read_name, without_extension
 from mitostudy.slides.tables import Case, Slide, SlideState
 
@@ -57,9 +53,10 @@ def case_names(slides: list[Slide], taken: Iterable[str]) -> list[str]:
     return names
 
 
-def propose(db: Session, owner: Person) -> Proposal:
-    slides = {slide.id: slide for slide in db.scalars(readable_slides(owner).where(Slide.state != SlideState.FAILED))}
-    cases = db.scalars(readable_cases(owner).order_by(Case.id)).all()
+def propose(own_slides: Iterable[Slide], own_cases: Iterable[Case]) -> Proposal:
+    """From all that one person has."""
+    slides = {slide.id: slide for slide in own_slides if slide.state is not SlideState.FAILED}
+    cases = sorted(own_cases, key=lambda case: case.id)
     used = {case.he_slide_id for case in cases} | {case.phh3_slide_id for case in cases}
     # A file that was added twice counts once, and as used if either is.
     in_order = sorted(slides.values(), key=lambda slide: (slide.id in used, -slide.id))

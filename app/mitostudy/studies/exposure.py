@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Row, bindparam, exists, or_, select, union
+from sqlalchemy import Executable, Row, bindparam, exists, or_, select, union, union_all
 from sqlalchemy.orm import Session, aliased
 
 from mitostudy.accounts.tables import Person
+from mitostudy.core.database import upsert
 from mitostudy.slides.tables import Case, PastAccess, Slide
 from mitostudy.studies.tables import Member, Role, Study, StudyCase, StudyState
 
@@ -30,26 +31,42 @@ _WAYS_TO_SLIDES = (
 )
 _WAYS_OF_SOME = _WAYS_TO_SLIDES.where(Person.id.in_(bindparam("people")))
 
-
-def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, int]]) -> set[int]:
-    if not any(way.can_organise or way.has_had_slides or way.other_study_id for way in ways):
-        return set()
-    studies = {study_id, *(way.other_study_id for way in ways if way.other_study_id)}
-    by_stain = (
-        select(StudyCase.study_id, Slide.fingerprint, Slide.folder.is_(None).label("is_imported"))
+_scans = union_all(
+    *(
+        select(StudyCase.study_id, StudyCase.practice_id, Slide.fingerprint, Slide.folder)
         .join(StudyCase.case)
         .join(Slide, Slide.id == stain)
-        .where(StudyCase.study_id.in_(studies), Slide.fingerprint.is_not(None))
-        # Knowing this study's practice cases is no exposure. Having practised on its own cases elsewhere is.
-        .where(StudyCase.practice_id.is_(None) | (StudyCase.study_id != study_id))
+        .where(Slide.fingerprint.is_not(None))
         for stain in (Case.he_slide_id, Case.phh3_slide_id)
     )
-    slides = db.execute(union(*by_stain)).all()
-    own = {slide.fingerprint for slide in slides if slide.study_id == study_id}
-    is_importable = any(slide.is_imported for slide in slides if slide.study_id == study_id)
-    sharing = {slide.study_id for slide in slides if slide.fingerprint in own}
-    owners = set(db.scalars(select(Slide.owner_id).distinct().where(Slide.fingerprint.in_(own))))
-    owners.update(db.scalars(select(PastAccess.person_id).distinct().where(PastAccess.fingerprint.in_(own))))
+)
+_here, _elsewhere = _scans.subquery().c, _scans.subquery().c
+# Knowing this study's practice cases is no exposure. Having practised on its own cases elsewhere is.
+_OWN = select(_here.fingerprint).where(_here.study_id == bindparam("study_id"), _here.practice_id.is_(None))
+_IMPORTED = _OWN.where(_here.folder.is_(None)).limit(1)
+_SHARING = (
+    select(_elsewhere.study_id)
+    .distinct()
+    .where(_elsewhere.study_id.in_(bindparam("among")), _elsewhere.fingerprint.in_(_OWN))
+)
+_OWNERS = union(
+    *(
+        select(person_id).where(person_id.in_(bindparam("among")), fingerprint.in_(_OWN))
+        for person_id, fingerprint in (
+            (Slide.owner_id, Slide.fingerprint),
+            (PastAccess.person_id, PastAccess.fingerprint),
+        )
+    )
+)
+
+
+def _exposed(db: Session, study_id: int, ways: Collection[Row[int, bool, bool, int]]) -> set[int]:
+    def ask(query: Executable, among: set[int]) -> set[object]:
+        return set(db.scalars(query, {"study_id": study_id, "among": list(among)})) if among else set()
+
+    owners = ask(_OWNERS, {way.id for way in ways if way.has_had_slides})
+    sharing = ask(_SHARING, {way.other_study_id for way in ways if way.other_study_id})
+    is_importable = any(way.can_organise for way in ways) and db.scalar(_IMPORTED, {"study_id": study_id}) is not None
     return {
         way.id
         for way in ways
@@ -66,12 +83,13 @@ def exposed_people(db: Session, study_id: int) -> set[int]:
 def remember_access(db: Session, study: Study, cases: Collection[Case], *roles: Role) -> None:
     """Before these cases leave the study, or the study is deleted."""
     slide_ids = [slide_id for case in cases for slide_id in (case.he_slide_id, case.phh3_slide_id) if slide_id]
-    people = select(Member.person_id).where(Member.study_id == study.id, Member.role.in_(roles))
-    for person_id in filter(None, db.scalars(people).all()):
-        others = select(Slide.fingerprint).where(Slide.id.in_(slide_ids), Slide.owner_id != person_id)
-        known = set(db.scalars(select(PastAccess.fingerprint).where(PastAccess.person_id == person_id)))
-        new = set(filter(None, db.scalars(others))) - known
-        db.add_all(PastAccess(person_id=person_id, fingerprint=fingerprint) for fingerprint in new)
+    seen = (
+        select(Member.person_id, Slide.fingerprint)
+        .join(Slide, Slide.owner_id != Member.person_id)
+        .where(Member.study_id == study.id, Member.role.in_(roles))
+        .where(Slide.id.in_(slide_ids), Slide.fingerprint.is_not(None))
+    )
+    db.execute(upsert(db, PastAccess).from_select(["person_id", "fingerprint"], seen).on_conflict_do_nothing())
 
 
 def undeclared_among(db: Session, raters: Collection[Member]) -> set[Member]:
