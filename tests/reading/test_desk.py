@@ -15,6 +15,7 @@ from mitostudy.reading import events, reads, syncing
 from mitostudy.reading.coverage import Progress
 from mitostudy.reading.tables import MarkEvent
 from mitostudy.reading.tiles import permitted_pyramids
+from mitostudy.slides.tables import PastAccess, Slide
 from support.processes import wait_until
 from support.studies import add, make_study, remove
 
@@ -81,6 +82,23 @@ def test_states_and_tiles_go_only_to_the_owners_of_open_reads(raters):
     assert [type(answer) for answer in tiles] == [dict, dict, NotFound, NotFound]
 
 
+def test_each_rater_of_a_batch_gets_their_own_case_and_stains_or_none(organiser, time):
+    study = make_study(organiser, raters=4, template="crossover")
+    asked = []
+    for rater in study.raters:
+        for read in rater.to_do():
+            rater.open(read)
+            asked.append((f"{COOKIE}={rater.cookies[COOKIE]}".encode(), read.removeprefix("/read/")))
+    with transaction() as db:
+        owner = select(Slide).limit(1)
+        db.add(PastAccess(person_id=study.raters[-1].person.id, fingerprint=db.scalar(owner).fingerprint))
+    alone = [at_once(organiser, permitted_pyramids(*one))[0] for one in asked[:-2]]
+    assert {tuple(stains) for stains in alone} == {("he",), ("he", "phh3")} and alone[0] != alone[1]
+    together = at_once(organiser, *(permitted_pyramids(*one) for one in asked))
+    assert together[:-2] == alone
+    assert [type(answer) for answer in together[-2:]] == [NotFound, NotFound]
+
+
 def test_a_screening_raters_tiles_do_not_wait_for_the_next_check(raters, time, monkeypatch):
     rater = raters[0]
     url = f"{rater.read}/tiles/he/0/0_0.jpg"
@@ -141,11 +159,13 @@ def test_a_request_that_fails_takes_no_other_with_it(raters, monkeypatch):
 @pytest.mark.parametrize("database_kind", ["postgresql"])
 def test_a_rater_whose_row_is_in_use_waits_for_it_and_holds_up_nobody(raters):
     busy, free, _ = raters
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
         with transaction() as db:
             read = reads.own_read(db, busy.person, busy.token, locked=True)
-            waiting = pool.submit(busy.save, busy.read, add(1, 1))
-            assert [free.save(free.read, add(x, 1))["seq"] for x in range(5)] == [1, 2, 3, 4, 5]
+            # More than there are connections.
+            waiting = pool.submit(at_once, busy, *(saving(busy, add(1, 1)) for _ in range(25)))
+            saved = pool.submit(lambda: [free.save(free.read, add(x, 1))["seq"] for x in range(20)])
+            assert saved.result(timeout=20) == list(range(1, 21))
             assert not waiting.done()
             reads.finish(db, read, [], unreadable=False)
-        assert set(waiting.result()["outcomes"].values()) == {"late"}
+        assert [list(answer["outcomes"].values()) for answer in waiting.result()] == [["late"]] * 25

@@ -4,13 +4,15 @@ A transaction costs about the same for one small request as for twenty. A batch 
 one was being served, so a quiet server answers each request alone and at once.
 """
 
-from asyncio import AbstractEventLoop, Future, Task, get_running_loop, sleep
+from asyncio import AbstractEventLoop, Future, Task, get_running_loop, sleep, wait
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
 LARGEST = 32
+# A batch that takes longer, as on a connection that has fallen silent, no longer holds up the next.
+PATIENCE_S = 1.0
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,6 +29,7 @@ class Batches(Generic[Item, Result]):
         self._serve, self._pause = serve, pause
         # For each event loop that is being served: the task that does it, and who is waiting.
         self._queues: dict[AbstractEventLoop, tuple[Task[None], list[tuple[Item, Future[Result]]]]] = {}
+        self._running: set[Task[None]] = set()
 
     async def __call__(self, item: Item) -> Result:
         loop = get_running_loop()
@@ -41,7 +44,9 @@ class Batches(Generic[Item, Result]):
         try:
             while batch := waiting[:LARGEST]:
                 del waiting[:LARGEST]
-                await self._answer(batch)
+                self._running.add(answering := loop.create_task(self._answer(batch)))
+                answering.add_done_callback(self._running.discard)
+                await wait([answering], timeout=PATIENCE_S)
                 if self._pause and 1 < len(batch) + len(waiting) < LARGEST:
                     await sleep(self._pause)
         finally:

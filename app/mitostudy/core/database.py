@@ -21,7 +21,13 @@ from mitostudy.core.settings import settings
 
 SQLITE_FILE = "mitostudy.sqlite"
 # A server that has vanished from the network is noticed within half a minute, not two hours.
-_POSTGRESQL = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
+_POSTGRESQL = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+    "tcp_user_timeout": 30_000,
+}
 
 
 class UtcDateTime(TypeDecorator[datetime]):

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from functools import partial
 from typing import Generic, TypeVar
 
+from anyio import CapacityLimiter, to_thread
 from sqlalchemy.orm import Session
-from starlette.concurrency import run_in_threadpool
 
 from mitostudy.accounts.tables import Person
 from mitostudy.core.batches import Batches
@@ -19,6 +20,9 @@ from mitostudy.reading.tables import Read
 Given = TypeVar("Given")
 Answer = TypeVar("Answer")
 
+# These may wait for a lock, and must leave connections for everyone else meanwhile.
+_served_alone = CapacityLimiter(6)
+
 
 class _Again(Enum):
     ALONE = auto()
@@ -27,8 +31,8 @@ class _Again(Enum):
 class Desk(Generic[Given, Answer]):
     """`work` gets raters' own reads, each with what was sent, and gives an answer or a refusal for each.
 
-    At a desk that writes, the raters' rows are locked, and no answer is given before the commit. One rater holds up no
-    other: a request whose row is in use is done alone, and so is each one of a batch that has failed.
+    At a desk that writes, the raters' rows are locked, and no answer is given before the commit. A batch waits for no
+    rater: a request whose row is in use is done alone, and so is each one of a batch that has failed.
     """
 
     def __init__(
@@ -41,11 +45,11 @@ class Desk(Generic[Given, Answer]):
         self._work, self._writes = work, writes
         self._batches = Batches(self._together, pause)
 
-    async def __call__(self, person: Person, token: str, given: Given) -> Answer:
+    async def __call__(self, person: Person, token: str, given: Given, *, alone: bool = False) -> Answer:
         request = Claim(person.id, token), given
-        answer = await self._batches(request)
+        answer = _Again.ALONE if alone else await self._batches(request)
         if answer is _Again.ALONE:
-            [answer] = await run_in_threadpool(self._serve, [request], waits=True)
+            [answer] = await to_thread.run_sync(partial(self._serve, [request], waits=True), limiter=_served_alone)
         assert answer is not _Again.ALONE
         if isinstance(answer, Refusal):
             raise answer

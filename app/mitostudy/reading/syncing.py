@@ -18,6 +18,9 @@ from mitostudy.reading.tables import Read
 
 pages = page_router()
 
+# More events than this are a backlog, which others' clicks should not wait for.
+MOST_IN_COMPANY = 20
+
 Answer = dict[str, Any]
 
 
@@ -74,7 +77,7 @@ async def read_state(me: Me, token: Token, since: int | None = None) -> Answer:
 
 @pages.post("/read/{token}/events")
 async def save_events(me: Me, token: Token, batch: Batch) -> Answer:
-    return await _for_events(me, token, batch.events)
+    return await _for_events(me, token, batch.events, alone=len(batch.events) > MOST_IN_COMPANY)
 
 
 @pages.put("/read/{token}/progress")

@@ -21,6 +21,8 @@ export type Decoration = (context: CanvasRenderingContext2D, frame: Frame) => vo
 
 type Part = "tissue" | "marks";
 
+/** While a view is loading, the tiles that arrive within this time are painted together. */
+const GATHERING_MS = 150;
 const ARROW_STEP = 0.25;
 const ARROWS: Record<string, Point> = {
   ArrowLeft: { x: -1, y: 0 },
@@ -59,6 +61,9 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
   private comingViews: View[] = [];
   private pointerOnScreen: PanePoint | null = null;
   private stale = { tissue: false, marks: false };
+  /** Tiles that have arrived since the last painting, and the timer for the next. */
+  private readonly unpainted = new Set<ImageBitmap | undefined>();
+  private gathering = 0;
   private destroyed = false;
 
   /** Fills `element`, which needs a height, and shows the whole image. `quarterTurns` turns the view clockwise. */
@@ -77,7 +82,7 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
     gestures.addEventListener("pointerdown", () => element.focus({ preventScroll: true }), { capture: true });
 
     this.tiles = new TileStore(image);
-    this.tiles.changed.on((tile) => this.shows(tile) && this.repaint("tissue"));
+    this.tiles.changed.on((tile) => this.shows(tile) && this.showArrival(tile));
     this.camera = new Camera(gestures, image, quarterTurns);
     this.camera.moved.on(() => this.paint(true));
     this.camera.tapped.on(({ frame, screen, secondary, event }) => {
@@ -163,9 +168,9 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
     return this.split ? [blend(0), blend(1)] : [blend(this.overlayOpacity)];
   }
 
-  /** Whether every tile that this part of the view needs has arrived, in each stain on screen. */
+  /** Whether every tile that this part of the view needs is painted, in each stain on screen. */
   isSharp(rect: Rect): boolean {
-    return this.tilesShown(rect).every((tile) => this.tiles.get(tile));
+    return this.tilesShown(rect).every((tile) => this.tiles.get(tile) && !this.unpainted.has(this.tiles.get(tile)));
   }
 
   get marks(): readonly Mark[] {
@@ -226,6 +231,13 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
     return stainShown && this.panes[0]!.tissue.holds(this.tiles.bounds(tile));
   }
 
+  /** Without a graphics card, a painting for each tile would hold up the next ones. */
+  private showArrival(tile: Tile): void {
+    this.unpainted.add(this.tiles.get(tile));
+    if (this.tilesShown(visibleRect(this.frame)).every((one) => this.tiles.get(one))) this.repaint("tissue");
+    else this.gathering ||= setTimeout(() => this.repaint("tissue"), GATHERING_MS);
+  }
+
   private repaint(...parts: Part[]): void {
     if (!this.stale.tissue && !this.stale.marks) requestAnimationFrame(() => this.paint(false));
     for (const part of parts) this.stale[part] = true;
@@ -233,7 +245,11 @@ export class Viewer<Mark extends ViewerMark = ViewerMark> {
 
   private paint(moved: boolean): void {
     if (this.destroyed) return;
-    const [{ tissue, marks }, frame] = [this.stale, this.frame];
+    const [{ marks }, frame] = [this.stale, this.frame];
+    const tissue = this.stale.tissue || this.unpainted.size > 0;
+    this.unpainted.clear();
+    clearTimeout(this.gathering);
+    this.gathering = 0;
     this.stale = { tissue: false, marks: false };
     this.layers.forEach((layers, index) => {
       const pane = this.panes[index]!;
