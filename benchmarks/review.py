@@ -9,7 +9,6 @@ The slowest of them, at 20 Mbit/s with 50 ms latency, is recorded against the ai
 is the same crop's tiles fetched and decoded only once the key is pressed, as a page that loads nothing ahead would.
 """
 
-import shutil
 import statistics
 
 import numpy as np
@@ -22,6 +21,7 @@ from mitostudy.core import database
 from mitostudy.slides import cases
 from mitostudy.slides.tables import Case
 from support.cases import add_image, prepared
+from support.chromium import installed_chromium
 from support.clients import session_cookie
 from support.studies import make_review, verdict
 from support.viewer import ReviewPage, ViewerPage
@@ -92,7 +92,7 @@ def measure(page, rater, network):
 
 def main():
     with sites.running_server("sqlite") as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=installed_chromium())
         for rater, (name, network) in zip(large_review().raters, NETWORKS.items(), strict=False):
             with browser.new_context(base_url=server.url, viewport=WINDOW) as context:
                 context.add_cookies([{"name": COOKIE, "value": session_cookie(rater.person), "url": server.url}])

@@ -11,7 +11,6 @@ frontend (`npm ci` in frontend/). Measured in a 1920 x 1080 window, on loopback 
 """
 
 import json
-import shutil
 import statistics
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +21,7 @@ from playwright.sync_api import sync_playwright
 import sites
 from harness import record
 from mitostudy.accounts.gate import COOKIE
+from support.chromium import installed_chromium
 from support.clients import session_cookie
 from support.studies import add
 from support.viewer import ViewerPage
@@ -192,7 +192,7 @@ def measure(server, browser):
 
 def main():
     with sites.running_server("sqlite") as server, sync_playwright() as playwright:
-        measure(server, playwright.chromium.launch(executable_path=shutil.which("chromium")))
+        measure(server, playwright.chromium.launch(executable_path=installed_chromium()))
 
 
 if __name__ == "__main__":

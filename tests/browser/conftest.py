@@ -1,11 +1,10 @@
 """Chromium, and the real processes for it to talk to."""
 
-import shutil
-
 import pytest
 from playwright.sync_api import expect
 
 from mitostudy.accounts.gate import COOKIE
+from support.chromium import installed_chromium
 from support.clients import session_cookie
 from support.processes import Command, Server
 
@@ -14,8 +13,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="session")
 def browser_type_launch_args(browser_type_launch_args):
-    on_path = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
-    return browser_type_launch_args | ({"executable_path": on_path} if on_path else {})
+    return browser_type_launch_args | {"executable_path": installed_chromium()}
 
 
 @pytest.fixture(scope="session")
