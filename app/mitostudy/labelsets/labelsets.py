@@ -87,7 +87,8 @@ def points_of(db: Session, label_set: LabelSet, case_id: int | None = None) -> d
     columns = select(LabelSetCase.case_id, Point.x, Point.y, Point.label, Point.score).outerjoin(Point)
     rows = columns.where(LabelSetCase.label_set_id == label_set.id).order_by(LabelSetCase.case_id, Point.id)
     points: dict[int, list[CasePoint]] = {}
-    for case, x, y, label, score in db.execute(rows.where(LabelSetCase.case_id == case_id) if case_id else rows):
+    rows = rows.where(LabelSetCase.case_id == case_id) if case_id else rows
+    for case, x, y, label, score in db.connection().execute(rows).all():
         own = points.setdefault(case, [])
         if x is not None:
             own.append(CasePoint(x, y, label, score))

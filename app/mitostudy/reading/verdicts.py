@@ -102,8 +102,13 @@ def judged_in(db: Session, review: Phase, *only: ColumnElement[bool]) -> dict[in
     for read_id, case, member_id in rows(finished.add_columns(Read.study_case_id, Assignment.member_id)).all():
         judges[case].add(member_id)
         judge_of[read_id] = member_id
-    given = select(Offer.read_id, Offer.candidate_id, Mark.label).join(Mark, IS_VERDICT)
-    for read_id, candidate_id, label in rows(given.where(Offer.read_id.in_(finished))).all():
+    # Left to itself, PostgreSQL looks up each verdict on its own, which takes twice as long.
+    marks = (
+        select(Mark.read_id, Mark.id, Mark.label).where(Mark.read_id.in_(finished)).cte().prefix_with("MATERIALIZED")
+    )
+    given = select(Offer.read_id, Offer.candidate_id, marks.c.label)
+    given = given.join(marks, (marks.c.read_id == Offer.read_id) & (marks.c.id == Offer.mark_id))
+    for read_id, candidate_id, label in rows(given).all():
         # Where the transaction writes, a read may have been finished since the last query.
         if read_id in judge_of:
             by_id[candidate_id].verdicts[judge_of[read_id]] = label

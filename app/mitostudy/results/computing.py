@@ -6,12 +6,13 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import delete, insert
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from mitostudy import agreement
 from mitostudy.agreement.report import report_body, report_files
 from mitostudy.core import clock
+from mitostudy.core.bulk import insert_rows
 from mitostudy.core.database import Table, lock, transaction
 from mitostudy.core.jobs import Running
 from mitostudy.errors import InputError
@@ -114,7 +115,8 @@ def analyse(job: Running) -> None:
             db.execute(delete(part).where(part.analysis_id == analysis.id))
         db.add_all(ReportFile(analysis_id=analysis.id, name=name, content=content) for name, content in files.items())
         if clusters:
-            db.execute(insert(Cluster), clusters)
+            rows = (tuple(row.values()) for row in clusters)
+            insert_rows(db.connection(), Cluster.__tablename__, list(clusters[0]), rows)
         analysis.stamp, analysis.computed_at, analysis.input_digest = stamp, read_at, result.input_digest
         analysis.headlines, analysis.body = Headlines.model_validate(result).model_dump(mode="json"), body
 

@@ -17,22 +17,26 @@ from mitostudy.transfer.exports.choices import ConsensusAsked, named
 from mitostudy.transfer.exports.marks import Source, images_of
 from mitostudy.transfer.exports.selection import Selection
 
+_CASES_AT_ONCE = 25
+
 
 def source(db: Session, study: Study, asked: ConsensusAsked) -> Source:
-    """A case that fewer than k raters finished is no part of it. One case's marks are held at a time."""
+    """A case that fewer than k raters finished is no part of it. A few cases' marks are held at a time."""
     chosen, stored = Selection.of(db, study, asked, [PhaseKind.MARKING]), Annotations.of(db, study)
     options = ConsensusOptions(radius_um=asked.radius_um, min_raters=asked.min_raters)
     known = {label.name: label.name for phase in chosen.phases.values() for label in phase.labels}
     labels = tuple(named(asked.label, known, "label")) or None
     settings = agreement.Settings(options.radius_in(study), options.k_in(study), labels)
 
-    figures = {}
+    figures, case_ids = {}, list(chosen.cases)
     for phase in chosen.phases.values():
-        for case_id in chosen.cases:
-            only = (Assignment.phase_id == phase.id, Member.id.in_(chosen.raters), StudyCase.case_id == case_id)
+        for start in range(0, len(case_ids), _CASES_AT_ONCE):
+            some = case_ids[start : start + _CASES_AT_ONCE]
+            only = (Assignment.phase_id == phase.id, Member.id.in_(chosen.raters), StudyCase.case_id.in_(some))
             if (marks := stored.marks(*only)).phases:
-                for case_xy in agreement.consensus(marks, phase.name, settings).points.values():
-                    figures[phase.name, case_id] = case_xy
+                agreed = agreement.consensus(marks, phase.name, settings).points
+                names = ((case_id, stored.case_names[case_id]) for case_id in some)
+                figures |= {(phase.name, case_id): agreed[name] for case_id, name in names if name in agreed}
 
     def points(only: int | None) -> Iterator[exchange.Points]:
         for place, ((_, case_id), case_xy) in enumerate(figures.items()):

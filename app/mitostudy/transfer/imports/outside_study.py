@@ -61,7 +61,7 @@ def present_in(db: Session, study: Study) -> Present:
 def _protocol(study: Study | None, phases: Mapping[str, bool], selection: Selection) -> Protocol:
     """The study's, with the phases and labels that it lacks. `phases` says which were read with PHH3."""
     specs = {spec.name: spec for spec in protocol_store.protocol_of(study).phases} if study else {}
-    classes = selection.classes_by_phase()
+    classes = selection.classes_by_phase
     for phase in filter(classes.__contains__, phases):
         labels = {label.name: label.counts for label in specs[phase].labels} if phase in specs else {}
         labels |= {one.to: bool(one.counts) for one in classes[phase]}

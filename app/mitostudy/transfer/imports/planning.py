@@ -84,7 +84,7 @@ class Draft:
         people, phases = naming.people_of(index, choices, present), naming.phases_of(index, choices, present)
         names = (phases, people, naming.classes_of(index, choices, present))
         selection = Selection(contents, choices, placing, names, present)
-        naming.settle_stains(phases, choices, present, selection.classes_by_phase())
+        naming.settle_stains(phases, choices, present, selection.classes_by_phase)
         return cls(db, owner, row, choices, contents, library, study, present, placing, people, phases, selection)
 
     @property
@@ -205,7 +205,7 @@ class Draft:
             yield Question(
                 field="images", message="There is nothing to import: no finished read is of a case of yours."
             )
-        by_phase = selection.classes_by_phase()
+        by_phase = selection.classes_by_phase
         for phase, classes in by_phase.items():
             labels = {(one.to, one.counts) for one in classes} | set(
                 present.phases.get(phase, {}).items() if present else ()

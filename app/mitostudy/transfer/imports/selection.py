@@ -56,16 +56,18 @@ class Selection:
 
         self._count_left_out(self._reasons())
         finished, unfinished = self._stated_reads(present)
-        self.unmarked -= {*finished.values(), *unfinished, *(present.reads if present else ())}
-        self.missing = len(unfinished - set(finished.values()))
+        self.missing = len(unfinished.difference(finished.values()))
         self.missing += 0 if choices.unmarked == "empty" else len(self.unmarked)
-        self.reads = sorted({*finished.values(), *(self.unmarked if choices.unmarked == "empty" else ())})
+        # Files mostly list their reads in order, which a set would forget.
+        self.reads = sorted(
+            dict.fromkeys([*finished.values(), *(self.unmarked if choices.unmarked == "empty" else ())])
+        )
         self._choose_marks(finished)
 
     def _reasons(self) -> dict[str, NDArray[np.bool_]]:
         """For each point, why it is not imported. The first reason that holds is the one reported."""
         contents, placing = self._contents, self._placing
-        source, phase, person, is_finished = contents.reads[contents.read, :4].T
+        source, phase, person, is_finished = (column[contents.read] for column in contents.reads.T[:4])
         self._point_image = np.array([one.image for one in contents.index.sources], np.intp)[source]
         is_outside = np.ones(len(source), bool)
         is_outside[placing.placed.point] = False
@@ -106,31 +108,34 @@ class Selection:
         contents, placed, targets = self._contents, self._placing.placed, self._placing.targets
         marked = set(np.unique(self._pairs(placed.point, placed.case_id)).tolist())
         has_marks = np.bincount(contents.read, minlength=len(contents.reads)).tolist()
+        ids_by_image = [[case.id for case in target.cases] if target else None for target in targets]
+        ids_by_source = [ids_by_image[source.image] for source in contents.index.sources]
+        phases, people = ([None if one.leave_out else one.to for one in own] for own in (self._phases, self._people))
+        is_study, is_label_set = self._kind is Kind.STUDY, self._kind is Kind.LABEL_SET
         finished, unfinished, readers, makers = {}, set(), set[tuple[str, str]](), defaultdict(set)
-        for number, (source, in_phase, by, is_finished) in enumerate(contents.reads[:, :4].tolist()):
-            target, phase, person = (
-                targets[contents.index.sources[source].image],
-                self._phases[in_phase],
-                self._people[by],
-            )
-            if target is None or phase.leave_out or person.leave_out:
+        for number, (source, in_phase, by, is_finished) in enumerate(
+            zip(*contents.reads[:, :4].T.tolist(), strict=True)
+        ):
+            ids, phase, person = ids_by_source[source], phases[in_phase], people[by]
+            if ids is None or phase is None or person is None:
                 continue
-            reader: tuple[str, str] = (phase.to, person.to) if self._kind is Kind.STUDY else ("", "")
+            reader = (phase, person) if is_study else ("", "")
             readers.add(reader)
-            for case in target.cases:
+            for case_id in ids:
                 if not is_finished:
-                    unfinished.add(ReadKey(*reader, case.id))
-                elif not has_marks[number] or number << 32 | case.id in marked:
-                    finished[number << 32 | case.id] = ReadKey(*reader, case.id)
-                    makers[case.id].add((phase.to, person.to))
+                    unfinished.add(ReadKey(*reader, case_id))
+                elif not has_marks[number] or number << 32 | case_id in marked:
+                    finished[number << 32 | case_id] = ReadKey(*reader, case_id)
+                    if is_label_set:
+                        makers[case_id].add((phase, person))
             _refuse_past(len(finished) + len(unfinished), MOST_READS, "reads")
-        if self._kind is Kind.LABEL_SET:
-            self.mixed_cases = {case_id for case_id, own in makers.items() if len(own) > 1}
-        case_ids = {case.id for target in targets if target for case in target.cases}
-        case_ids |= present.case_ids if present else set()
-        readers = readers if self._kind is Kind.STUDY else {("", "")}
+        self.mixed_cases = {case_id for case_id, own in makers.items() if len(own) > 1}
+        case_ids = {case_id for ids in ids_by_image for case_id in ids or ()} | (present.case_ids if present else set())
+        readers = readers if is_study else {("", "")}
         _refuse_past(len(readers) * len(case_ids), MOST_READS, "reads")
-        self.unmarked = {ReadKey(*reader, case_id) for reader in readers for case_id in case_ids}
+        known = {*finished.values(), *unfinished, *(present.reads if present else ())}
+        possible = ((*reader, case_id) for reader in readers for case_id in case_ids)
+        self.unmarked = {ReadKey(*read) for read in possible if read not in known}
         return finished, unfinished
 
     def _choose_marks(self, finished: dict[int, ReadKey]) -> None:
@@ -159,6 +164,7 @@ class Selection:
         self._read = self._table[:, 0].astype(np.intp)
         self.marks_by_read: list[int] = np.bincount(self._read, minlength=len(self.reads)).tolist()
 
+    @cached_property
     def classes_by_phase(self) -> dict[str, list[ClassOut]]:
         """Those that its marks have, in the files' order."""
         phases = list(dict.fromkeys(key.phase for key in self.reads))

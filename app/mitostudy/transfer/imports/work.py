@@ -53,7 +53,7 @@ def _account(row: Import, plan: Plan) -> str:
 
 def _make_label_set(draft: Draft, account: str) -> LabelSet:
     db, selection = draft.db, draft.selection
-    uncounted = sorted({one.to for own in selection.classes_by_phase().values() for one in own if not one.counts})
+    uncounted = sorted({one.to for own in selection.classes_by_phase.values() for one in own if not one.counts})
     recipe = {"import_id": draft.row.id, "candidates": draft.choices.kind is Kind.CANDIDATES, UNCOUNTED: uncounted}
     label_set = labelsets.begin(db, draft.owner, draft.name, Origin.IMPORT, account, recipe)
     points = {key.case_id: [CasePoint(*mark) for mark in marks] for key, marks in selection.marks()}
