@@ -1,124 +1,139 @@
-"""How long a study's pages and routes take over HTTP, at the paper's size and at 100 raters × 500 cases.
+"""Every GET route, the writes that grow with a study, and their jobs: at the paper's size and at a million marks.
 
-Run `python benchmarks/pages.py`. The studies are synthetic: every rater has finished phase 1 with 10 marks a case, and
-is halfway through phase 2. Each figure is the median of seven requests, on both databases. There is no peer; the board
-is recorded against its limit of 300 ms.
+`python benchmarks/pages.py` uses PostgreSQL, and `python benchmarks/pages.py sqlite` SQLite; commits are durable. The
+sites are synthetic: see tests/support/full_site.py. Requests go to the whole application in this process, which lets
+it count their queries. A GET is the median of five after one to warm up, or the first that takes over a second; a
+write is made once. There is no peer: the slowest page at each size is recorded against its limit.
 """
 
-import random
+import gc
 import statistics
+import sys
+import tempfile
 import time
-import uuid
-from datetime import timedelta
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-import httpx2
-from sqlalchemy import insert, inspect, select, text, update
-
-import sites
 from harness import record
-from mitostudy.core import clock
-from mitostudy.core.database import transaction
-from mitostudy.reading import drawing
-from mitostudy.reading.tables import Assignment, Mark, Read, ReadState
-from mitostudy.slides.tables import Case, Slide
-from mitostudy.studies import members
-from mitostudy.studies.tables import Study
-from support.cases import make_cases
-from support.studies import add, make_study
+from mitostudy.core.database import engine
+from mitostudy.core.migrate import migrate
 
-SIZES = ((13, 20), (100, 500))
-MARKS_A_READ = 10
-BOARD_LIMIT_MS = 300
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
+import page_writes
+from support import full_site
+from support.clients import run_jobs
+from support.configuration import configured
+from support.postgres import throwaway_postgres
 
-def copy_of(db, row, **changes):
-    columns = {column.key: getattr(row, column.key) for column in inspect(type(row)).column_attrs}
-    copy = type(row)(**columns | {"id": None} | changes)
-    db.add(copy)
-    db.flush()
-    return copy
+# Raters, cases and marks a read; and the limit for a page in ms.
+SIZES = {(13, 20, 50): 100, (100, 500, 9): 300}
+KINDS = ("page", "REST and other", "download", "write", "job")
 
 
-def many_cases(owner, count):
-    """Rows of their own, which share one case's tiles."""
-    [model] = make_cases(owner, 1)
-    with transaction() as db:
-        model, slide = db.get_one(Case, model.id), db.get_one(Slide, model.he_slide_id)
+class Watch:
+    """Keeps the ms and the number of queries, by kind and name."""
 
-        def new_slide():
-            return copy_of(db, slide, name=uuid.uuid4().hex, fingerprint=uuid.uuid4().hex).id
+    def __init__(self):
+        self.figures = defaultdict(dict)
 
-        return [
-            copy_of(db, model, name=f"Case {number}", he_slide_id=new_slide(), phh3_slide_id=new_slide())
-            for number in range(count)
-        ]
-
-
-def fill(study_id, cases):
-    chance, now = random.Random(0), clock.now()
-    with transaction() as db:
-        study = db.get_one(Study, study_id)
-        for rater in members.raters(db, study):
-            for phase, closes_at in zip(study.phases, (now - timedelta(days=30), None), strict=True):
-                assignment = Assignment(member=rater, phase=phase, served_at=closes_at or now, closes_at=closes_at)
-                db.add(assignment)
-                db.flush()
-                drawing.draw_reads(db, assignment)
-        first_phase = select(Assignment.id).where(Assignment.closes_at.is_not(None))
-        done = update(Read).where(Read.assignment_id.in_(first_phase) | (Read.position < cases // 2))
-        db.execute(done.values(state=ReadState.FINISHED, opened_at=now, finished_at=now, seq=MARKS_A_READ))
-        marks = [
-            {"read_id": read, "id": str(seq), "seq": seq, "x": chance.uniform(0, 640), "y": chance.uniform(0, 480)}
-            for read in db.scalars(select(Read.id).where(Read.state == ReadState.FINISHED))
-            for seq in range(MARKS_A_READ)
-        ]
-        db.connection().execute(insert(Mark).values(label=0), marks)
-        db.execute(text("ANALYZE"))
-
-
-def milliseconds(server, client, path, body=None):
-    times = []
-    with httpx2.Client(base_url=server.url, cookies=dict(client.cookies), timeout=60) as remote:
-        remote.headers["X-CSRF-Token"] = client.headers["X-CSRF-Token"]
-        for _ in range(7):
+    @contextmanager
+    def timing(self, runs):
+        with full_site.counted_queries() as queries:
             start = time.perf_counter()
-            remote.request("POST" if body else "GET", path, json=body and body()).raise_for_status()
-            times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+            yield
+            runs.append((1000 * (time.perf_counter() - start), len(queries)))
+
+    def get(self, name, client, address):
+        runs = []
+        while len(runs) < 6 and not (runs and runs[-1][0] > 1000):
+            with self.timing(runs):
+                response = full_site.get(client, address)
+        is_page = response.headers["content-type"].startswith("text/html")
+        kind = "download" if "content-disposition" in response.headers else KINDS[not is_page]
+        self.figures[kind][name] = statistics.median(ms for ms, _ in runs[1:] or runs), runs[-1][1]
+
+    def write(self, name, client, method, address, body=None):
+        with self.timing(runs := []):
+            response = client.request(method, address, json=body)
+        assert response.is_success, f"{name}: {response.status_code} {response.text}"
+        [self.figures["write"][name]] = runs
+        return response.json() if response.content and method != "GET" else None
+
+    def jobs(self, name):
+        with self.timing(runs := []):
+            run_jobs()
+        [self.figures["job"][name]] = runs
 
 
-def measure(server, raters, cases):
-    organiser = sites.new_organiser()
-    study = make_study(organiser, many_cases(organiser.person, cases), raters)
-    fill(study.id, cases)
-    rater = study.raters[0]
-    read = rater.to_do()[0]
-    requests = {
-        "board": (organiser, study.url),
-        "board, REST": (organiser, f"{study.api}/board"),
-        **{f"study's {page}": (organiser, f"{study.url}/{page}") for page in ("cases", "members", "protocol", "audit")},
-        "one rater's reads": (organiser, rater.api.removeprefix("/api/v1")),
-        "slides": (organiser, "/slides"),
-        "cases": (organiser, "/cases"),
-        "rater's list": (rater, rater.list_url),
-        "rater's viewer": (rater, read),
-        "rater's poll": (rater, f"{read}/state?since=0"),
-        "saving a mark": (rater, f"{read}/events", lambda: {"events": [add(1, 1)]}),
-    }
-    return {name: milliseconds(server, *request) for name, request in requests.items()}
+@contextmanager
+def unmigrated(database_kind):
+    with ExitStack() as stack:
+        data, imports = (stack.enter_context(tempfile.TemporaryDirectory()) for _ in range(2))
+        url = "" if database_kind == "sqlite" else stack.enter_context(throwaway_postgres(fsync=True)).url("postgres")
+        optional = {"MITOSTUDY_IMPORT_FOLDER": imports, "MITOSTUDY_METRICS_TOKEN": full_site.METRICS_TOKEN}
+        stack.enter_context(configured(data, url, **optional))
+        yield
 
 
-def main():
-    columns = {}
-    for database_kind in ("postgresql", "sqlite"):
-        for raters, cases in SIZES:
-            with sites.running_server(database_kind) as server:
-                columns[f"{database_kind} {raters}×{cases}"] = measure(server, raters, cases)
-    print(f"{'ms':20}", *(f"{title:>20}" for title in columns))
-    for name in next(iter(columns.values())):
-        print(f"{name:20}", *(f"{times[name]:20.0f}" for times in columns.values()))
-    record("board", max(times["board"] for times in columns.values()), BOARD_LIMIT_MS, "ms")
+@contextmanager
+def empty_site(database_kind):
+    with unmigrated(database_kind):
+        migrate()
+        yield
+
+
+def settle():
+    """As on a server that has run for a while: PostgreSQL's autovacuum has been by, and `serve` has frozen its heap."""
+    if engine().dialect.name == "postgresql":
+        with engine().connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql("VACUUM ANALYZE")
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
+def measure(raters, cases, marks_a_read):
+    watch, site = Watch(), full_site.fill(raters, cases, marks_a_read)
+    organiser = site.study.organiser
+    settle()
+    page_writes.to_a_draft(site, watch, raters)
+    page_writes.by_raters(site, watch)
+    page_writes.to_a_running_study(site, watch)
+    page_writes.to_detectors(site, watch)
+    full_site.ask_for_analysis(site)
+    watch.jobs("analyse")
+    marks = organiser.get(f"{site.study.api}/annotations?format=csv").content
+    print(f"{raters} raters, {cases} cases, {len(marks.splitlines()) - 1:,} rows of marks", flush=True)
+    full_site.send_import(site, marks)
+    watch.jobs("read the import")
+    settle()
+    for route in full_site.routes(closed=False):
+        watch.get(route, *full_site.request_for(site, route))
+    page_writes.closing(site, watch)
+    for route in full_site.routes(closed=True):
+        watch.get(route, *full_site.request_for(site, route))
+    page_writes.to_the_import(site, watch)
+    page_writes.deleting(site, watch)
+    return watch.figures
+
+
+def main(database_kind="postgresql"):
+    columns = []
+    for size in SIZES:
+        with empty_site(database_kind):
+            columns.append(measure(*size))
+    titles = [f"{raters}×{cases}" for raters, cases, _ in SIZES]
+    for kind in KINDS:
+        print(f"\n{f'{kind} ({len(columns[-1][kind])})':88}", *(f"{title + ' ms':>12} queries" for title in titles))
+        for name in sorted(columns[-1][kind], key=columns[-1][kind].get, reverse=True):
+            print(f"{name:88}", *("{:12.0f} {:7}".format(*column[kind][name]) for column in columns))
+    print(f"\nNot asked, since they need a secret or a provider: {', '.join(sorted(full_site.UNASKED))}")
+    for title, column, limit in zip(titles, columns, SIZES.values(), strict=True):
+        slowest = max(ms for ms, _ in column["page"].values())
+        record(f"pages: the slowest at {title}, {database_kind}", slowest, limit, "ms")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -12,7 +12,7 @@ from harness import DATA, RESULTS
 
 TILES = ("tiles_openslide", "tiles_large_image", "tiles_nginx")
 SAME_NAME = (
-    *("clicks", "classroom", "pages", "viewer", "review", "ingest", "register"),
+    *("clicks", "classroom", "pages", "commands", "viewer", "review", "ingest", "register"),
     *("analysis", "export", "backup", "detect_cpu", "detect_gpu"),
 )
 SCRIPTS = dict.fromkeys(TILES, "tiles") | {name: name for name in SAME_NAME}

@@ -3,10 +3,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import event, func, select
+from sqlalchemy import func, select
 
 from mitostudy import agreement
-from mitostudy.core.database import engine, transaction
+from mitostudy.core.database import transaction
 from mitostudy.core.jobs import Job, JobState
 from mitostudy.errors import InputError
 from mitostudy.results import analyses
@@ -208,25 +208,6 @@ def test_a_draft_an_unread_study_and_a_lone_rater_get_a_sensible_page(organiser)
     study.raters[0].read_all()
     analysed(study)
     assert "not defined, because no case was finished by two raters" in organiser.html(f"{study.url}/results")
-
-
-def test_the_pages_take_as_many_queries_for_a_larger_study(organiser):
-    def queries(study):
-        for rater in study.raters:
-            rater.read_all()
-        page = f"{study.url}/results/{analysed(study).split('/')[-1]}"
-        statements = []
-
-        def note(*arguments):
-            statements.append(arguments[2])
-
-        event.listen(engine(), "before_cursor_execute", note)
-        for url in (f"{study.url}/results", f"{page}/gallery?show=all", f"{page}/cases/{study.cases[0].id}"):
-            organiser.html(url)
-        event.remove(engine(), "before_cursor_execute", note)
-        return len(statements)
-
-    assert 0 < queries(make_study(organiser, cases=1, raters=1)) == queries(make_study(organiser, cases=3, raters=4))
 
 
 def test_the_web_process_starts_without_what_computes_or_is_seldom_needed():
