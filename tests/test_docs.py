@@ -31,7 +31,7 @@ def test_the_api_pages_script_launches_a_study(organiser, tmp_path):
     make_cases(organiser.person, 2)
     *_, script = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
     server = Server(tmp_path / "log").start()
-    variables = {"MITOSTUDY_URL": server.url, "TOKEN": organiser.ok("POST", "/account/tokens")["token"]}
+    variables = {"API": f"{server.url}/api/v1", "TOKEN": organiser.ok("POST", "/account/tokens")["token"]}
     result = subprocess.run([sys.executable, "-c", script], env=os.environ | variables, capture_output=True, text=True)
     server.kill()
     assert result.stdout.count("/join/") == 3, result.stderr
