@@ -18,7 +18,7 @@ from harness import DATA, record
 from imaging_support import HEIGHT, WIDTH, run, write_slide
 from mitostudy.demo.tissue import generate
 from support import full_site
-from support.processes import Server
+from support.processes import Command, Server, wait_until
 
 HELP_LIMIT_S = 0.3
 IDLE_LIMIT_MB = 150
@@ -32,7 +32,7 @@ def timed(*arguments, repeats=1):
 
 def megabytes_of(server):
     status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0]) / 1024
+    return int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6
 
 
 def serving(folder, site):
@@ -50,12 +50,22 @@ def serving(folder, site):
         server.kill()
 
 
+def doctor(folder, site):
+    """It finds fault with a site that has no worker."""
+    worker = Command(folder / "worker.log", "worker", "--queue", "cpu", module="mitostudy").start()
+    try:
+        wait_until(lambda: site.study.organiser.ok("GET", "/api/v1/workers")["items"])
+        return timed("doctor")
+    finally:
+        worker.kill()
+
+
 def on_a_site(folder, size):
     with pages.empty_site("postgresql"):
         site, marks = full_site.fill(*size), folder / "marks.csv"
         marks.write_bytes(site.study.organiser.get(f"{site.study.api}/annotations?format=csv").content)
         figures = serving(folder, site) | {
-            "doctor": timed("doctor"),
+            "doctor": doctor(folder, site),
             "invite": timed("invite", "new@example.org"),
             **{name: timed(name, "new@example.org") for name in ("token", "disable", "enable")},
             "backup": timed("backup", folder / "backup.zip"),

@@ -128,6 +128,9 @@ def _store_marks(db, by_read):
     rows = ((read, seq, *mark) for read, own in by_read.items() for seq, mark in enumerate(own, 1))
     insert_rows(db.connection(), Mark.__tablename__, ("read_id", "seq", "id", "x", "y", "label"), rows)
     same = (Mark.read_id, Mark.seq, Mark.x, Mark.y, Mark.label)
+    if db.get_bind().dialect.name == "postgresql":
+        # As its autovacuum would. SQLite has no statistics in real use either.
+        db.execute(text("ANALYZE read, mark, offer, candidate, assignment"))
     log = select(*same, Mark.id, Mark.id, literal("add"), Read.finished_at).join(Read).where(Read.seq == 0)
     db.execute(insert(MarkEvent).from_select([*(one.key for one in same), "client_id", "mark_id", "op", "at"], log))
     db.execute(update(Read), [{"id": read, "seq": len(own), "finished_seq": len(own)} for read, own in by_read.items()])
@@ -219,7 +222,6 @@ def fill(raters, cases, marks_a_read):
         practised = (Assignment.member_id == everyone[-1].id, Assignment.phase_id == row.practices[0].id)
         practice_token = db.scalar(select(Read.token).join(Read.assignment).where(*practised).limit(1))
         job_id = db.scalar(select(Job.id).order_by(Job.id.desc()).limit(1))
-        db.execute(text("ANALYZE"))
 
     reader = study.raters[0]
     read = reader.to_do()[0]

@@ -62,6 +62,19 @@ def case_columns(included: Sequence[Case]) -> dict[int, dict[str, str]]:
     return {case.id: {headings[name]: str(value) for name, value in sorted(case.columns.items())} for case in included}
 
 
+def stored_marks(db: Session, study: Study, *only: ColumnElement[bool]) -> Result[*tuple[Any, ...]]:
+    """The marks of the finished reads as they are stored. A read without any has one row, whose x is None."""
+    columns = select(Assignment.phase_id, Assignment.member_id, StudyCase.case_id, Mark.x, Mark.y, Mark.label)
+    query = (
+        of_finished_reads(study, columns)
+        .join(Assignment.phase)
+        .outerjoin(Mark, Mark.read_id == Read.id)
+        .where(*only)
+        .order_by(Phase.position, Member.id, StudyCase.case_id, Mark.seq)
+    )
+    return db.connection().execute(query.execution_options(yield_per=_BATCH))
+
+
 @dataclass(frozen=True)
 class Annotations:
     db: Session
@@ -79,18 +92,6 @@ class Annotations:
         info = {names[case.id]: CaseInfo(case.mpp_x, case.mpp_y, case.area_mm2, columns[case.id]) for case in included}
         return cls(db, study, raters, {case.id: case for case in included}, names, info)
 
-    def stored(self, *only: ColumnElement[bool]) -> Result[*tuple[Any, ...]]:
-        """The marks of the finished reads as they are stored. A read without any has one row, whose x is None."""
-        columns = select(Assignment.phase_id, Assignment.member_id, StudyCase.case_id, Mark.x, Mark.y, Mark.label)
-        query = (
-            of_finished_reads(self.study, columns)
-            .join(Assignment.phase)
-            .outerjoin(Mark, Mark.read_id == Read.id)
-            .where(*only)
-            .order_by(Phase.position, Member.id, StudyCase.case_id, Mark.seq)
-        )
-        return self.db.connection().execute(query.execution_options(yield_per=_BATCH))
-
     def marks(self, *only: ColumnElement[bool]) -> Marks:
         """A phase in which no read is finished is no part of them."""
         phases = {phase.id: phase.name for phase in self.study.phases}
@@ -98,7 +99,7 @@ class Annotations:
         codes = {key: rater.code for key, rater in self.raters.items()}
         rows = [
             (phases[phase], codes[rater], self.case_names[case], x, y, *labels.get((phase, label), (None, None)))
-            for phase, rater, case, x, y, label in self.stored(*only)
+            for phase, rater, case, x, y, label in stored_marks(self.db, self.study, *only)
         ]
         experience = {rater.code: rater.experience for rater in self.raters.values() if rater.experience}
         return Marks.from_rows(rows, self.case_info, list(dict.fromkeys(str(row[0]) for row in rows)), experience)

@@ -7,7 +7,7 @@ from mitostudy.labelsets import labelsets
 from mitostudy.labelsets.labelsets import CasePoint
 from mitostudy.labelsets.tables import LabelSet
 from mitostudy.reading.tables import Assignment
-from mitostudy.results.annotations import Annotations
+from mitostudy.results.annotations import Annotations, stored_marks
 from mitostudy.results.computing import subject_of
 from mitostudy.results.references import CONSENSUS_LABEL, Recipe
 from mitostudy.studies.tables import Member, Phase, Study
@@ -32,7 +32,7 @@ def _of_consensus(table: Annotations, phase: Phase, recipe: Recipe) -> Points:
 def _of_rater(table: Annotations, phase: Phase, recipe: Recipe) -> Points:
     """A case that the rater did not finish is no part of it."""
     points: Points = {}
-    for mark in table.stored(Assignment.phase_id == phase.id, Member.code == recipe.rater):
+    for mark in stored_marks(table.db, table.study, Assignment.phase_id == phase.id, Member.code == recipe.rater):
         own = points.setdefault(mark.case_id, [])
         if mark.label in recipe.labels:
             own.append(CasePoint(mark.x, mark.y, phase.labels[mark.label].name))

@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 
 from mitostudy.core.inputs import Id, Output
 from mitostudy.results import analyses
-from mitostudy.results.annotations import Annotations, marking_phases
+from mitostudy.results.annotations import marking_phases, stored_marks
 from mitostudy.results.tables import Analysis, Cluster
+from mitostudy.studies import members
 from mitostudy.studies.tables import Study, StudyCase
 
 Kind = Literal["disputed", "gained", "lost", "consensus", "all"]
@@ -123,7 +124,7 @@ class CaseOut(Output):
 
 
 def case_in(db: Session, study: Study, analysis: Analysis, case_id: int) -> CaseOut:
-    options, table = analyses.options_of(analysis), Annotations.of(db, study)
+    options, codes = analyses.options_of(analysis), {rater.id: rater.code for rater in members.raters(db, study)}
     phases = {
         phase.id: PhaseOfCase(
             number=phase.position + 1,
@@ -134,10 +135,10 @@ def case_in(db: Session, study: Study, analysis: Analysis, case_id: int) -> Case
         )
         for phase in marking_phases(study)
     }
-    for mark in table.stored(StudyCase.case_id == case_id):
-        own = phases[mark.phase_id].marks.setdefault(table.raters[mark.member_id].code, [])
-        if mark.x is not None:
-            own.append(MarkOut.model_validate(mark))
+    for phase_id, member_id, _, x, y, label in stored_marks(db, study, StudyCase.case_id == case_id):
+        own = phases[phase_id].marks.setdefault(codes[member_id], [])
+        if x is not None:
+            own.append(MarkOut(x=x, y=y, label=label))
     alone = clusters_of(analysis, None, "consensus", case_id).where(Cluster.earlier == Cluster.later)
     for figure in db.scalars(alone.order_by(Cluster.id)):
         phases[study.phases[figure.later].id].consensus.append(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
 from mitostudy import agreement
@@ -28,7 +29,8 @@ def source(db: Session, study: Study, asked: ConsensusAsked) -> Source:
     labels = tuple(named(asked.label, known, "label")) or None
     settings = agreement.Settings(options.radius_in(study), options.k_in(study), labels)
 
-    figures, case_ids = {}, list(chosen.cases)
+    figures: dict[tuple[str, int], NDArray[np.float64]] = {}
+    case_ids = list(chosen.cases)
     for phase in chosen.phases.values():
         for start in range(0, len(case_ids), _CASES_AT_ONCE):
             some = case_ids[start : start + _CASES_AT_ONCE]

@@ -119,7 +119,7 @@ class Selection:
             ids, phase, person = ids_by_source[source], phases[in_phase], people[by]
             if ids is None or phase is None or person is None:
                 continue
-            reader = (phase, person) if is_study else ("", "")
+            reader: tuple[str, str] = (phase, person) if is_study else ("", "")
             readers.add(reader)
             for case_id in ids:
                 if not is_finished:
