@@ -11,6 +11,7 @@ from mitostudy.errors import InputError
 from mitostudy.imaging.arrays import Floats, Mask
 
 ROUNDING_UM = 1e-7  # points exactly one radius apart stay within it
+_GRID_WIDTH = 2**24
 UNINFORMED_THRESHOLD = 0.5  # for a model that found nothing
 
 Judged = tuple[Detections, Floats, tuple[float, float]]
@@ -70,7 +71,11 @@ def find_hits(judged: Judged, radius_um: float = RADIUS_UM) -> Mask:
     detections, reference_xy, mpp = judged
     found_um, free_um = detections.case_xy * mpp, np.reshape(reference_xy, (-1, 2)) * mpp
     hits = np.zeros(len(detections), bool)
-    for index in np.argsort(-detections.scores, kind="stable") if len(free_um) else ():
+    # Only a detection in a reference point's square of a grid, or in one next to it, needs a turn.
+    found_square, free_square = (xy_um // (1.01 * radius_um) @ (1, _GRID_WIDTH) for xy_um in (found_um, free_um))
+    around = np.add.outer((-1, 0, 1), (-_GRID_WIDTH, 0, _GRID_WIDTH))
+    order = np.argsort(-detections.scores, kind="stable")
+    for index in order[np.isin(found_square[order], np.add.outer(free_square, around))]:
         distances = np.hypot(*(free_um - found_um[index]).T)
         if distances.min() <= radius_um + ROUNDING_UM:
             hits[index], free_um[distances.argmin()] = True, np.inf
