@@ -1,7 +1,7 @@
 """200 simulated raters screen a pair of real tissue at once, while a worker cuts cases and trains a detector.
 
-Each makes the requests of the viewer's page. Every 2 s: the 12 tiles that a next field adds, half of each stain, and a
-report of what was seen. Every 5 s: a mark, then the read's state. Between marks: one more poll of the state.
+Each makes the requests of the viewer's page. Every 2 s: the 12 tiles that a next field adds, half of each stain.
+Every 2.5 s: a report of what was seen, then a poll of the read's state; every other time, a new mark goes first.
 The raters, the web process, the worker and PostgreSQL share this machine.
 
 The aim is no error, and 95 % of tiles and of saves within 50 ms. A request's time counts from when it was due, so a
@@ -73,7 +73,7 @@ async def ticks(every, start, chance):
 
 async def screen(port, rater, read, start):
     chance = random.Random(read)
-    tiles, reports, saving = (Connection(port, rater) for _ in range(3))
+    tiles, saving = Connection(port, rater), Connection(port, rater)
 
     async def fields():
         steps = count(chance.randrange(28))
@@ -82,10 +82,6 @@ async def screen(port, rater, read, start):
             places = [f"{2 * column + across}_{3 * row + down}" for across in range(2) for down in range(3)]
             for path in (f"{read}/tiles/{stain}/0/{place}.jpg" for stain in ("he", "phh3") for place in places):
                 await tiles.ask("tiles", due, "GET", path)
-            seen = {"seen": {"he": "////", "phh3": "////"}, "view": {"x": column, "y": row, "magnification": 40}}
-            display = {"width": 1920, "height": 1080, "pixel_ratio": 1}
-            progress = seen | {"visit": "a" * 32, "active_seconds": round(due - start), "screen": display}
-            await reports.ask("reports", time.perf_counter(), "PUT", f"{read}/progress", progress)
 
     async def marks():
         turns, seq = count(chance.randrange(2)), 0
@@ -95,6 +91,11 @@ async def screen(port, rater, read, start):
                 mark = add(chance.uniform(0, sites.SIZE[0]), chance.uniform(0, sites.SIZE[1]))
                 await saving.ask("saves", due, "POST", f"{read}/events", {"events": [mark]})
                 due, since = time.perf_counter(), ""
+            view = {"x": chance.uniform(0, 1000), "y": 0, "magnification": 40}
+            display = {"width": 1920, "height": 1080, "pixel_ratio": 1}
+            progress = {"seen": {"he": "////", "phh3": "////"}, "view": view, "visit": "a" * 32, "screen": display}
+            await saving.ask("reports", due, "PUT", f"{read}/progress", progress | {"active_seconds": due - start})
+            due = time.perf_counter()
             seq = json.loads(await saving.ask("polls", due, "GET", f"{read}/state{since}")).get("seq")
 
     await asyncio.gather(fields(), marks())

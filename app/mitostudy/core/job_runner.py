@@ -76,8 +76,10 @@ def _in_child(kind: JobKind, job: Job) -> None:
 
     threading.Thread(target=end_with_worker, daemon=True).start()
     logs.configure()
-    # Raters come first when the web server shares this machine.
+    # Raters come first when the web server shares this machine. On Linux, a job that is merely nice keeps its turn.
     os.nice(10)
+    if sys.platform == "linux":
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     # When memory runs out, Linux takes the job and spares the worker, the web server and the database.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
