@@ -1,10 +1,18 @@
 """What every benchmark shares: where the real data lies, and how a comparison is recorded."""
 
 import json
+import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RESULTS = Path(__file__).with_name("results.json")
+
+
+def in_turns(rounds: int, *measures: Callable[[], float]) -> list[float]:
+    """The median of each. Taking turns, they share the changes in a virtual machine's speed."""
+    figures = [[measure() for measure in measures] for _ in range(rounds)]
+    return [statistics.median(own) for own in zip(*figures, strict=True)]
 
 
 def record(name: str, ours: float, baseline: float, unit: str, *, higher_is_better: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 It needs Debian's `wrk` and `nginx-light`, and two cores: one serves, one asks.
 Each serves the 140 whole 512 px tiles of a 7200 x 5400 mosaic of real H&E, as JPEG at quality 90, over 16 connections.
+The servers take turns, and each one's figure is its median of five rounds.
 
 - OpenSlide's DeepZoomGenerator behind FastAPI, from a tiled TIFF.
 - large_image behind FastAPI, from its cache, which a first round fills.
@@ -13,19 +14,20 @@ import re
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx2
 import tifffile
 
 import sites
-from harness import record
+from harness import in_turns, record
 from peers import python_with
 from support.processes import free_port, wait_until
 
 TILES = [(column, row) for column in range(14) for row in range(10)]
-SECONDS = 5
+ROUNDS, SECONDS = 5, 2
 LARGE_IMAGE = ("large-image-source-openslide", "openslide-bin", "fastapi", "uvicorn[standard]")
 SERVING_CORE, ASKING_CORE = 0, 1
 
@@ -62,7 +64,8 @@ def peer(command, port, **variables):
             process.terminate()
 
 
-def python_peer_rate(folder, python, factory, tile_side):
+@contextmanager
+def python_peer(folder, python, factory, tile_side):
     slide = folder / f"{factory}.tif"
     tifffile.imwrite(slide, sites.he_mosaic(), tile=(tile_side, tile_side), compression="jpeg", photometric="rgb")
     port = free_port()
@@ -71,17 +74,16 @@ def python_peer_rate(folder, python, factory, tile_side):
         with httpx2.Client(base_url=origin) as client:
             for column, row in TILES:
                 client.get(f"/{column}_{row}.jpg").raise_for_status()
-        return rate(folder, origin)
+        yield origin
 
 
-def nginx_rate(folder):
+def nginx(folder):
     port = free_port()
     (folder / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; sendfile on; "
         f"keepalive_requests 1000000; server {{ listen 127.0.0.1:{port}; root {folder}; }} }}"
     )
-    with peer(["nginx", "-e", "stderr", "-c", folder / "nginx.conf"], port) as origin:
-        return rate(folder, origin)
+    return peer(["nginx", "-e", "stderr", "-c", folder / "nginx.conf"], port)
 
 
 def main():
@@ -92,14 +94,20 @@ def main():
         for column, row in TILES:
             (folder / f"{column}_{row}.jpg").write_bytes(rater.get(f"{prefix}/{column}_{row}.jpg").content)
         subprocess.check_output(["taskset", "--all-tasks", "-cp", str(SERVING_CORE), str(server.process.pid)])
-        ours = rate(folder, server.url.replace("localhost", "127.0.0.1"), prefix, sites.cookie_of(rater))
-        for name, python, factory, tile_side in (
-            ("tiles_openslide", sys.executable, "deepzoom", 256),
+        origins = {
+            "tiles_openslide": python_peer(folder, sys.executable, "deepzoom", 256),
             # It serves a TIFF's tiles at their own size.
-            ("tiles_large_image", python_with("large-image", *LARGE_IMAGE), "large_image", 512),
-        ):
-            record(name, ours, python_peer_rate(folder, python, factory, tile_side), "tiles/s", higher_is_better=True)
-        record("tiles_nginx", ours, nginx_rate(folder), "tiles/s", higher_is_better=True)
+            "tiles_large_image": python_peer(folder, python_with("large-image", *LARGE_IMAGE), "large_image", 512),
+            "tiles_nginx": nginx(folder),
+        }
+        with ExitStack() as stack:
+            our_rate = partial(
+                rate, folder, server.url.replace("localhost", "127.0.0.1"), prefix, sites.cookie_of(rater)
+            )
+            peers = [partial(rate, folder, stack.enter_context(origin)) for origin in origins.values()]
+            ours, *theirs = in_turns(ROUNDS, our_rate, *peers)
+        for name, baseline in zip(origins, theirs, strict=True):
+            record(name, ours, baseline, "tiles/s", higher_is_better=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 import uvicorn
 
 from mitostudy.core import chores, logs
+from mitostudy.core.http import Http
 from mitostudy.core.settings import settings
 from mitostudy.errors import InputError
 
@@ -69,7 +70,7 @@ def serve(listener: socket.socket, greeting: Sequence[str], *, with_worker: bool
     logs.configure()
     # Uvicorn's access log would show addresses, which hold secrets. Whom it trusts as a proxy is FORWARDED_ALLOW_IPS.
     config = uvicorn.Config(
-        create_app(), log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5
+        create_app(), http=Http, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5
     )
     # What was imported stays for good. Searching it for garbage would hold up all requests, again and again.
     gc.freeze()

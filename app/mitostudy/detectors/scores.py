@@ -132,4 +132,6 @@ def against(db: Session, detection: Detection, reference: LabelSet) -> Scores:
     if not judgements:
         raise InputError(f"“{reference.name}” has none of these cases.", "label_set_id")
     unseen = [one for one in judgements if not one.case.seen]
-    return Scores(all=_score(judgements), unseen=_score(unseen), cases=[one.case for one in judgements])
+    of_all = _score(judgements)
+    of_unseen = of_all if len(unseen) == len(judgements) else _score(unseen)
+    return Scores(all=of_all, unseen=of_unseen, cases=[one.case for one in judgements])
