@@ -2,7 +2,7 @@
 
 The H&E-only labels are the planted figures that are plain enough in H&E. The PHH3-assisted labels are all planted
 figures, also the faint ones and those that are an ordinary nucleus in H&E. The separate study is read by simulated
-raters. A result says nothing about real tissue. It takes about ten minutes of one core, and resumes if interrupted.
+raters. A result says nothing about real tissue. It takes a quarter of an hour of one core, and resumes if interrupted.
 
     python benchmarks/synthetic_experiment.py FOLDER [further options of `mitostudy experiment`]
 """
@@ -65,7 +65,8 @@ def main(folder: Path, options: Sequence[str]) -> None:
     arguments = [
         *("experiment", folder / "cases.csv", "--marks", he_only, "--marks", assisted, "--out", folder / "results"),
         *("--study-cases", folder / "study.csv", "--study-marks", folder / "study_marks.csv"),
-        *("--arch", "fcos-resnet18", "--arch", "di-fcos", "--splits", "3", "--recipe", "trial", *options),
+        *("--arch", "fcos-resnet18", "--arch", "di-fcos", "--splits", "3", "--recipe", "trial"),
+        *("--patches", "240", "--set", "validate_every=240", *options),
     ]
     os.execv(sys.executable, [sys.executable, "-m", "mitostudy", *map(str, arguments)])
 
