@@ -1,6 +1,6 @@
-FROM node:22-trixie-slim AS node
+FROM node:26-trixie-slim AS node
 
-FROM python:3.13-slim-trixie AS build
+FROM python:3.14-slim-trixie AS build
 COPY --from=node /usr/local/bin/node /usr/local/bin/
 COPY --from=node /usr/local/lib/node_modules /usr/local/lib/node_modules
 RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
@@ -14,7 +14,7 @@ FROM build AS build-with-detectors
 RUN --mount=type=cache,target=/root/.cache --mount=type=cache,target=/root/.npm \
     /opt/mitostudy/bin/pip install --constraint constraints.txt '.[detector]'
 
-FROM python:3.13-slim-trixie AS base
+FROM python:3.14-slim-trixie AS base
 # A new volume takes its owner from the folder over which it is mounted.
 RUN useradd --uid 10001 --user-group --create-home mitostudy \
     && install -d -o mitostudy -g mitostudy -m 700 /data /secrets

@@ -1,6 +1,7 @@
-# Needs Python 3.11 or later and Node.js 20 or later. Python packages go into .venv/.
+# Needs the Python that .python-version names, and Node.js 26 or later. Python packages go into .venv/.
 
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 # Python compiles and keeps what it imports, which is far less than pip would compile.
 unexport PYTHONDONTWRITEBYTECODE
@@ -56,12 +57,12 @@ wheel: .venv/.installed-dev ## Build the sdist and the wheel into dist/
 # This installs uv alone, because the old pins may be at odds with a changed pyproject.toml.
 constraints: | .venv/pyvenv.cfg ## Pin the dependencies anew (UPGRADE=1 for their newest versions)
 	$(INSTALL) uv
-	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 --fork-strategy fewest \
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version $(PYTHON_VERSION) --fork-strategy fewest \
 		--no-annotate --custom-compile-command "make constraints" --output-file constraints.txt $(if $(UPGRADE),--upgrade)
 
 .venv/pyvenv.cfg:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "Mitostudy needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+		{ echo "Mitostudy needs Python $(PYTHON_VERSION). Name it, as in: make PYTHON=/opt/python/bin/python3" >&2; exit 1; }
 	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/.installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(NODE_MODULES)
@@ -74,6 +75,6 @@ constraints: | .venv/pyvenv.cfg ## Pin the dependencies anew (UPGRADE=1 for thei
 	touch $@ .venv/.installed
 
 $(NODE_MODULES): frontend/package-lock.json
-	@node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' || \
-		{ echo "Mitostudy needs Node.js 20 or later, with npm." >&2; exit 1; }
+	@node -e 'process.exit(parseInt(process.versions.node) < 26 ? 1 : 0)' || \
+		{ echo "Mitostudy needs Node.js 26 or later, with npm." >&2; exit 1; }
 	cd frontend && npm ci

@@ -26,7 +26,7 @@ class FrontendHook(BuildHookInterface):
 def _build(frontend: Path) -> None:
     npm = shutil.which("npm")
     if npm is None:
-        raise SystemExit("Building Mitostudy from source needs Node.js 20 or later, and npm is not on the PATH.")
+        raise SystemExit("Building Mitostudy from source needs Node.js 26 or later, and npm is not on the PATH.")
     installed = frontend / "node_modules" / ".package-lock.json"
     if not installed.exists() or installed.stat().st_mtime < (frontend / "package-lock.json").stat().st_mtime:
         subprocess.run([npm, "ci"], cwd=frontend, check=True)

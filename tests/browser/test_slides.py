@@ -204,7 +204,7 @@ def running_jobs(worker):
     """A job leads a process group of its own, unlike the short programs that libraries start while they load."""
     try:
         return [job for child in children(worker.process.pid) for job in children(child) if os.getpgid(job) == job]
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return []
 
 

@@ -54,7 +54,7 @@ def as_far_as(example, answer):
         case dict(), dict():
             return {key: as_far_as(example[key], answer[key]) for key in example if key in answer}
         case [_, *_], list():
-            return list(map(as_far_as, example, answer))
+            return list(map(as_far_as, example, answer, strict=False))
         case str(), str():
             return example if VARYING.sub("", example) == VARYING.sub("", answer) else answer
         case float(), float():

@@ -4,6 +4,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 
 from mitostudy.accounts import credentials
 from mitostudy.accounts.tables import CredentialKind
@@ -50,6 +51,23 @@ def test_a_script_uploads_with_a_token_more_than_a_form_may_hold(organiser, site
         script.headers["Authorization"] = "Bearer " + credentials.issue(db, organiser.person, CredentialKind.API_TOKEN)
     data = os.urandom(9 * 2**20)
     assert (site / "uploads" / upload(script, "a.tif", data)).read_bytes() == data
+
+
+def test_a_long_request_is_written_as_it_comes_and_an_aborted_one_leaves_nothing_for_the_next(organiser, site):
+    upload_id = begin(organiser, "a.tif", 10 * 2**20).headers["location"].rpartition("/")[2]
+    storage, file = uploads._Storage(), site / "uploads" / upload_id
+
+    async def receive():
+        for _ in range(9):
+            await storage.append(upload_id, bytes(2**20))
+        assert file.stat().st_size == 8 * 2**20
+        await storage.discard(upload_id)
+        await storage.append(upload_id, b"next")
+        await storage.commit(upload_id, 8 * 2**20)
+
+    with start_blocking_portal() as portal:
+        portal.call(receive)
+    assert file.read_bytes() == bytes(8 * 2**20) + b"next"
 
 
 def test_nobody_else_can_add_to_an_upload_or_see_end_or_use_it(organiser, site):

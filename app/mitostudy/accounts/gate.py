@@ -9,7 +9,7 @@ import inspect
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from datetime import timedelta
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
@@ -29,10 +29,8 @@ COOKIE = "mitostudy_session"
 RECHECK_S = 2
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
-
-def public(endpoint: Endpoint) -> Endpoint:
+def public[Endpoint: Callable[..., Any]](endpoint: Endpoint) -> Endpoint:
     """Opens a route to those who are not signed in. It stands below the route's own decorator."""
     vars(endpoint)["is_public"] = True
     return endpoint

@@ -35,7 +35,7 @@ def _score(phase: Phase, detector: Detector, consensus: LabelSet, cases: Sequenc
     detections, scored = Points(xy_um, np.zeros_like(case), case), np.isin(marks.cases, cases)[None]
     tally = against_points(detections, scored, *in_um(marks, consensus, cases), phase.settings.radius_um)
     hits, count, figures = (part.sum() for part in (tally.hits, tally.marks, tally.figures))
-    f1, precision, recall = map(defined, ratios(hits, count, figures))
+    f1, precision, recall = map(defined, ratios(*np.array([hits, count, figures])))
     seen = [name for name in cases if name in detector.seen]
     return DetectorScore(
         len(cases), int(count), int(figures), int(hits), f1, precision, recall, detector.detections.name, seen

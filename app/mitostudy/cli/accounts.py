@@ -39,7 +39,7 @@ def invite(
 
 
 @contextmanager
-def _account(email: str, data: Path | None) -> Iterator[tuple["Session", "Person"]]:
+def _account(email: str, data: Path | None) -> Iterator[tuple[Session, Person]]:
     from mitostudy.accounts import people
     from mitostudy.core.database import transaction
     from mitostudy.core.settings import settings

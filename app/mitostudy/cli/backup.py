@@ -21,7 +21,7 @@ def _begin(data: Path | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def _summary(manifest: "Manifest") -> str:
+def _summary(manifest: Manifest) -> str:
     rows = sum(table.rows for table in manifest.tables.values())
     megabytes = sum(member.size for member in manifest.files.values()) / 1e6
     return (

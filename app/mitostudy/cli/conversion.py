@@ -92,7 +92,7 @@ def convert(
         print(note, file=sys.stderr)
 
 
-def _only(annotations: "Annotations", file_name: str, **wanted: str | None) -> "Annotations":
+def _only(annotations: Annotations, file_name: str, **wanted: str | None) -> Annotations:
     """The case, the rater and the phase that were asked for."""
     for kind, name in wanted.items():
         if not name:
@@ -113,9 +113,7 @@ def _only(annotations: "Annotations", file_name: str, **wanted: str | None) -> "
     return annotations
 
 
-def _with_options(
-    annotations: "Annotations", slide: Path | None, region: str | None, mpp: float | None
-) -> "Annotations":
+def _with_options(annotations: Annotations, slide: Path | None, region: str | None, mpp: float | None) -> Annotations:
     """The geometry that the options add. A region alone moves no point, so marks outside it stay."""
     from mitostudy.exchange.columns import check_mpp
     from mitostudy.exchange.formats.ndpa import glass_offset_nm
@@ -159,7 +157,7 @@ def _region(region: str) -> dict[str, tuple[int, int]]:
     return {"offset": (sides[0], sides[1]), "size": (sides[2], sides[3])}
 
 
-def _plane(annotations: "Annotations", target: "Format", asked: str | None, notes: list[str]) -> "Plane":
+def _plane(annotations: Annotations, target: Format, asked: str | None, notes: list[str]) -> Plane:
     """The plane that was asked for, or else the tool's. Pixels that cannot be moved there stay, and a note says so."""
     from mitostudy.exchange.annotations import PlaneChange
     from mitostudy.exchange.columns import parse_plane

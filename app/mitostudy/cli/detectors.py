@@ -298,7 +298,7 @@ def _own_labels(cases_file: Path) -> Path:
     return cases_file
 
 
-def _labels(path: Path, cases: Sequence["CaseFiles"]) -> "Labels":
+def _labels(path: Path, cases: Sequence[CaseFiles]) -> Labels:
     from mitostudy.detection.files import read_labels
 
     labels, notes = read_labels(path, [case.name for case in cases])
@@ -307,7 +307,7 @@ def _labels(path: Path, cases: Sequence["CaseFiles"]) -> "Labels":
     return labels
 
 
-def _with_patients_by_slide(cases: Sequence["CaseFiles"], *label_sets: "Labels") -> list["CaseFiles"]:
+def _with_patients_by_slide(cases: Sequence[CaseFiles], *label_sets: Labels) -> list[CaseFiles]:
     from mitostudy.detection.splits import patients_by_slide
 
     slides = {case.name: case.he.resolve() for case in cases}
@@ -316,7 +316,7 @@ def _with_patients_by_slide(cases: Sequence["CaseFiles"], *label_sets: "Labels")
 
 
 def _note_shared_slides(
-    cases: Sequence["CaseFiles"], splits: Iterable["Split"], of_study: Sequence["CaseFiles"] = ()
+    cases: Sequence[CaseFiles], splits: Iterable[Split], of_study: Sequence[CaseFiles] = ()
 ) -> None:
     """A model knows cases and patients by name alone, so its own marks miss these."""
     flattered = set[str]()
@@ -328,7 +328,7 @@ def _note_shared_slides(
         _say(f"Scores are too kind on {', '.join(sorted(flattered))}: the same slide is trained on.")
 
 
-def _claim(out: Path, plan: "Plan", label_sets: Iterable["Labels"], references: Sequence["Reference"]) -> None:
+def _claim(out: Path, plan: Plan, label_sets: Iterable[Labels], references: Sequence[Reference]) -> None:
     """Finished runs are taken up again, so the folder must not hold those of another experiment."""
     everything = [*label_sets, *(reference.labels for reference in references)]
     points = [{case: sorted(xy.tolist()) for case, xy in labels.items()} for labels in everything]
@@ -346,10 +346,10 @@ def _write_json(path: Path, data: object) -> None:
     partial.replace(path)
 
 
-def _reporter() -> Callable[["Status"], None]:
+def _reporter() -> Callable[[Status], None]:
     said_at, validations = time.monotonic(), 0
 
-    def report(status: "Status") -> None:
+    def report(status: Status) -> None:
         nonlocal said_at, validations
         validated = len(status.validation_aps) > validations
         if status.losses and (validated or time.monotonic() - said_at > REPORT_SECONDS):
@@ -360,7 +360,7 @@ def _reporter() -> Callable[["Status"], None]:
     return report
 
 
-def _print_table(cells: Sequence["Cell"]) -> None:
+def _print_table(cells: Sequence[Cell]) -> None:
     from rich.console import Console
     from rich.table import Table
 

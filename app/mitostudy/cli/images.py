@@ -87,19 +87,19 @@ def register(
         print("\nphh3_x,phh3_y", *(f"{x},{y}" for x, y in mapped), sep="\n")
 
 
-def _read_numbers(path: Path, *columns: str) -> "Floats":
+def _read_numbers(path: Path, *columns: str) -> Floats:
     import numpy as np
 
     from mitostudy.exchange.tables import read_table
 
     table = read_table(path, dict.fromkeys(columns, ()))
     numbers = np.column_stack([table.numbers(column) for column in columns])
-    for row, column in np.argwhere(np.isnan(numbers)):
+    for row, column in np.argwhere(np.isnan(numbers)).tolist():
         raise table.error(row, f"{columns[column]} is empty.")
     return numbers
 
 
-def _open(path: Path) -> "Slide":
+def _open(path: Path) -> Slide:
     from mitostudy.imaging.slide import open_slide
 
     # tifffile logs what it finds odd in a file, which would come before our own message.

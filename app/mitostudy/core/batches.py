@@ -6,7 +6,6 @@ one was being served, so a quiet server answers each request alone and at once.
 
 from asyncio import AbstractEventLoop, Future, Task, get_running_loop, sleep, wait
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
@@ -14,11 +13,8 @@ LARGEST = 32
 # A batch that takes longer, as on a connection that has fallen silent, no longer holds up the next.
 PATIENCE_S = 1.0
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-class Batches(Generic[Item, Result]):
+class Batches[Item, Result]:
     """`serve` runs in a thread, and gives one result for each item. What it raises reaches all who were waiting.
 
     Work that is in no hurry names a `pause`, in seconds. When busy it rests that long between batches, which makes them

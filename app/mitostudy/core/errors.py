@@ -1,10 +1,6 @@
 """The ways in which a request is refused, beyond bad input."""
 
-from typing import TypeVar
-
 from mitostudy.errors import InputError
-
-T = TypeVar("T")
 
 
 class Refusal(InputError):
@@ -44,7 +40,7 @@ def missing(what: str) -> NotFound:
     return NotFound(f"There is no such {what}, or it is not yours to see.")
 
 
-def found(value: T | None, what: str) -> T:
+def found[T](value: T | None, what: str) -> T:
     if value is None:
         raise missing(what)
     return value

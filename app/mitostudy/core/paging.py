@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel
@@ -12,10 +12,8 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from mitostudy.core.inputs import Id
 from mitostudy.core.settings import settings
 
-Item = TypeVar("Item")
 
-
-class Page(BaseModel, Generic[Item]):
+class Page[Item](BaseModel):
     items: list[Item]
     next: str | None = None
 
@@ -26,14 +24,14 @@ class Pager:
     after: int | None
     limit: int
 
-    def page(
+    def page[Item](
         self, db: Session, query: Select[Any], key: InstrumentedAttribute[int], show: Callable[[Any], Item]
     ) -> Page[Item]:
         rows = db.scalars(query.where(key > (self.after or 0)).order_by(key).limit(self.limit + 1)).all()
         following = self._after(getattr(rows[self.limit - 1], key.key)) if len(rows) > self.limit else None
         return Page(items=[show(row) for row in rows[: self.limit]], next=following)
 
-    def part_of(self, items: Sequence[Item]) -> Page[Item]:
+    def part_of[Item](self, items: Sequence[Item]) -> Page[Item]:
         """For a list that is worked out whole. Here `after` counts the items that went before."""
         start = self.after or 0
         end = start + self.limit

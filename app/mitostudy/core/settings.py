@@ -81,7 +81,7 @@ class Settings(BaseSettings):
         url = f"postgresql+psycopg://{rest}"
         try:
             make_url(url)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             raise ValueError("it must look like postgresql://user:password@host:5432/database") from None
         return url
 

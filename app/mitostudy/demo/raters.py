@@ -51,7 +51,7 @@ def simulate_marks(cells: Sequence[PlantedCell], rater_seed: int, *, with_phh3: 
             marks.append(SimulatedMark(cell.x + dx, cell.y + dy, label))
     # Marks that nobody shares fall between two planted cells, which keeps them in the image.
     for _ in range(rng.poisson(stray_rate * len(cells) * (0.3 if with_phh3 else 1)) if len(cells) > 1 else 0):
-        first, second = (cells[index] for index in rng.choice(len(cells), 2, replace=False))
+        first, second = (cells[index] for index in rng.choice(len(cells), 2, replace=False).tolist())
         share = rng.uniform(0.3, 0.7)
         x, y = first.x + share * (second.x - first.x), first.y + share * (second.y - first.y)
         marks.append(SimulatedMark(x, y, HE_ONLY if with_phh3 else 0))

@@ -17,7 +17,7 @@ from mitostudy.detection.networks import STRIDE, Network
 from mitostudy.detection.pixels import check_cases, is_glass, resample, stacked, stains_of
 from mitostudy.detection.settings import GRID, MIN_SCORE, RADIUS_UM, Architecture
 from mitostudy.errors import InputError
-from mitostudy.imaging.arrays import Floats, Pixels
+from mitostudy.imaging.arrays import Floats, Mask, Pixels
 from mitostudy.imaging.region import Region
 from mitostudy.imaging.workers import Progress, in_parallel
 
@@ -141,9 +141,9 @@ def merge_doubles(candidates: Floats, mpp: float) -> Floats:
     """Of rows that begin with model_x, model_y and score, those with no surer one kept nearby, the surest first."""
     candidates = candidates[np.argsort(-candidates[:, 2], kind="stable")]
     tree, kept = KDTree(candidates[:, :2]), np.ones(len(candidates), bool)
-    for index in range(len(candidates)):
+    for index, (x, y) in enumerate(candidates[:, :2].tolist()):
         if kept[index]:
-            kept[tree.query_ball_point(candidates[index, :2], RADIUS_UM / mpp)] = False
+            kept[list(tree.query_ball_point((x, y), RADIUS_UM / mpp))] = False
             kept[index] = True
     return candidates[kept]
 
@@ -151,7 +151,8 @@ def merge_doubles(candidates: Floats, mpp: float) -> Floats:
 def in_case(candidates: Floats, case: Case, mpp: float) -> Floats:
     """The same rows in case pixels, without those in the context around the case."""
     case_xy = candidates[:, :2] * mpp / case.mpp
-    return np.column_stack([case_xy, candidates[:, 2:]])[((case_xy >= 0) & (case_xy < case.size)).all(axis=1)]
+    inside: Mask = ((case_xy >= 0) & (case_xy < case.size)).all(axis=1)
+    return np.column_stack([case_xy, candidates[:, 2:]])[inside]
 
 
 def _tiles(canvas: Region, most: int) -> Iterator[Region]:

@@ -4,14 +4,12 @@ import math
 from dataclasses import is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
-
-Kind = TypeVar("Kind")
+from typing import Any, get_args, get_origin, get_type_hints
 
 _fields_of = cache(get_type_hints)
 
 
-def from_data(kind: type[Kind], data: Any) -> Kind:
+def from_data[Kind](kind: type[Kind], data: Any) -> Kind:
     """Raises TypeError if any value is not of its field's type, since the data may come from a stranger's file."""
     built: Kind = _build(kind, data)
     return built

@@ -93,6 +93,7 @@ def precision_recall(cases: Iterable[Judged], radius_um: float = RADIUS_UM) -> C
     scores, new_hits = -negated, np.bincount(rank, hits)
     found, kept = np.cumsum(new_hits), np.cumsum(np.bincount(rank))
     # Halfway to the next lower score gives the same detections here, and leaves room on other cases.
-    thresholds = (scores + np.append(scores[1:], np.minimum(scores[-1:], MIN_SCORE))) / 2
+    lowest = np.minimum(scores[-1:], MIN_SCORE)
+    thresholds = (scores + np.append(scores[1:], lowest)) / 2
     points = np.column_stack([thresholds, found / kept, found / figures])[new_hits > 0]
     return Curve(figures, tuple(CurvePoint(*point) for point in points.tolist()))

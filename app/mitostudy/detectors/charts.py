@@ -18,7 +18,7 @@ class Axis:
     step: float
 
     @classmethod
-    def reaching(cls, title: str, value: float) -> "Axis":
+    def reaching(cls, title: str, value: float) -> Axis:
         """From 0, in at most five round steps."""
         value = min(max(value, 1e-3), 1e15)
         power = 10.0 ** math.floor(math.log10(value / 5))

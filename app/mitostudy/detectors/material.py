@@ -115,7 +115,7 @@ class Material:
     cases: Sequence[library.Case]
 
     @classmethod
-    def of(cls, db: Session, keys: Collection[str], kind: Architecture, patients: Patients | None = None) -> "Material":
+    def of(cls, db: Session, keys: Collection[str], kind: Architecture, patients: Patients | None = None) -> Material:
         stored = seen.cases_by_key(db, set(keys))
         if len(stored) < len(keys):
             raise InputError("One of its cases has been deleted or cut anew. Delete this, and start another.")

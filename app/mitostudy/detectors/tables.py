@@ -148,7 +148,7 @@ class Experiment(Work, Table):
     sweep_png: Mapped[bytes | None] = mapped_column(deferred=True)
     runs_drawn: Mapped[int] = mapped_column(default=0)
 
-    runs: Mapped[list["ExperimentRun"]] = relationship(
+    runs: Mapped[list[ExperimentRun]] = relationship(
         order_by="ExperimentRun.id", lazy="selectin", cascade="all, delete-orphan"
     )
     label_sets: Mapped[list[LabelSet]] = relationship(secondary="experiment_label_set", order_by=LabelSet.id)

@@ -42,7 +42,7 @@ class _LiveCurves:
     job: Running
     stored_at: float = 0.0
 
-    def __call__(self, status: "Status") -> None:
+    def __call__(self, status: Status) -> None:
         self.job.progress(status.patches / status.budget)
         if time.monotonic() - self.stored_at > _CURVE_SECONDS:
             self.stored_at, curves = time.monotonic(), models.Curves.model_validate(status).model_dump()

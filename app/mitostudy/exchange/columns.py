@@ -124,9 +124,9 @@ def points(table: Table) -> NDArray[np.float64]:
     """x and y as the table gives them, with NaN for a read with no marks."""
     xy = np.column_stack([point_numbers(table, "x"), point_numbers(table, "y")])
     empty = np.isnan(xy)
-    for index in np.flatnonzero(empty[:, 0] != empty[:, 1])[:1]:
+    for index in np.flatnonzero(empty[:, 0] != empty[:, 1])[:1].tolist():
         raise table.error(index, f"{'x' if empty[index, 0] else 'y'} is empty. Give both x and y, or neither.")
-    for index in np.flatnonzero((np.abs(xy) > MAX_COORDINATE).any(axis=1))[:1]:
+    for index in np.flatnonzero((np.abs(xy) > MAX_COORDINATE).any(axis=1))[:1].tolist():
         raise table.error(index, "x, y = {:g}, {:g} lies outside any slide.".format(*xy[index]))
     marked = xy[~empty[:, 0]]
     if len(marked) >= 10 and np.abs(marked).max() <= 1:

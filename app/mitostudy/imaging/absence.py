@@ -3,7 +3,7 @@
 That is where the scan does not reach, and where tissue that the H&E has was lost in re-staining. Both are hatched.
 """
 
-from functools import cache
+from functools import cache, reduce
 
 import cv2
 import numpy as np
@@ -83,7 +83,8 @@ def _shrink(pixels: Pixels, step: int) -> Pixels:
 
 
 def _darkest(pixels: Pixels) -> Pixels:
-    return np.asarray(np.minimum(np.minimum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]))
+    darkest: Pixels = reduce(np.minimum, np.moveaxis(pixels, -1, 0)[:3])
+    return darkest
 
 
 def _contrast(grey: Pixels, side: int) -> Pixels:

@@ -4,16 +4,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 MAX_THREADS = 8  # bounds the memory on a large machine
 
 Progress = Callable[[float], None]  # is told the share that is done, and may raise to cancel
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """Results in the items' order, computed only a few ahead of the reader."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, MAX_THREADS)

@@ -99,7 +99,7 @@ class Reader:
             if content["format"] > FORMAT:
                 raise InputError(f"{self._path} is from a newer Mitostudy than this one. Install that version.")
             return Manifest.model_validate(content)
-        except (ValidationError, ValueError, KeyError, TypeError):
+        except ValidationError, ValueError, KeyError, TypeError:
             raise InputError(f"{self._path} is not a backup of Mitostudy.") from None
 
     def _unchecked(self, name: str) -> Iterator[bytes]:
@@ -107,7 +107,7 @@ class Reader:
             with self._zipped.open(name) as member:
                 yield from iter(lambda: member.read(CHUNK_BYTES), b"")
         # zipfile raises RuntimeError where the bits that name a member's compression or its password are wrong.
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError):
+        except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError:
             raise self.damaged(f"{name[:200]!r} does not match its checksum") from None
 
     def chunks(self, name: str) -> Iterator[bytes]:
@@ -134,7 +134,7 @@ class Reader:
 def reading(path: Path) -> Iterator[Reader]:
     try:
         zipped = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
+    except zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError:
         raise InputError(f"{path} is not a backup of Mitostudy, or it is cut short.") from None
     with zipped:
         yield Reader(zipped, path)

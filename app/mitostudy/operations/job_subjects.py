@@ -6,7 +6,7 @@ A `JobKind` cannot say this, because its module imports the libraries that the w
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
@@ -28,11 +28,9 @@ from mitostudy.studies.tables import Study
 from mitostudy.transfer.imports import imports
 from mitostudy.transfer.imports.tables import Import
 
-Row = TypeVar("Row", bound=Table)
-
 
 @dataclass(frozen=True)
-class Subjects(Generic[Row]):
+class Subjects[Row: Table]:
     table: type[Row]
     # The rows that a person may see.
     readable: Callable[[Person], Select[Row]]

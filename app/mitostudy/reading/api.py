@@ -27,7 +27,7 @@ class StudyCaseOut(Output):
     excluded_at: datetime | None = None
 
     @classmethod
-    def of(cls, entry: StudyCase) -> "StudyCaseOut":
+    def of(cls, entry: StudyCase) -> StudyCaseOut:
         return cls.model_validate(entry.case).model_copy(update={"excluded_at": entry.excluded_at})
 
 

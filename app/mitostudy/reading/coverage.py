@@ -29,7 +29,7 @@ class Grid:
     rows: int
 
     @classmethod
-    def over(cls, case: Case) -> "Grid":
+    def over(cls, case: Case) -> Grid:
         cell_px = max(round(CELL_UM / case.mpp_x), math.ceil(math.sqrt(case.width * case.height / MOST_CELLS)))
         return cls(cell_px, math.ceil(case.width / cell_px), math.ceil(case.height / cell_px))
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import partial
-from typing import Generic, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from sqlalchemy.orm import Session
@@ -17,9 +16,6 @@ from mitostudy.reading import reads
 from mitostudy.reading.reads import Claim
 from mitostudy.reading.tables import Read
 
-Given = TypeVar("Given")
-Answer = TypeVar("Answer")
-
 # These may wait for a lock, and must leave connections for everyone else meanwhile.
 _served_alone = CapacityLimiter(6)
 
@@ -28,7 +24,7 @@ class _Again(Enum):
     ALONE = auto()
 
 
-class Desk(Generic[Given, Answer]):
+class Desk[Given, Answer]:
     """`work` gets raters' own reads, each with what was sent, and gives an answer or a refusal for each.
 
     At a desk that writes, the raters' rows are locked, and no answer is given before the commit. A batch waits for no

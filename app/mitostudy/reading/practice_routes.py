@@ -51,7 +51,7 @@ class PracticeCaseOut(Output):
     reference: list[dict[str, float | str]] | None = Field(description="Each has `x`, `y` and `label`.")
 
     @classmethod
-    def of(cls, entry: StudyCase) -> "PracticeCaseOut":
+    def of(cls, entry: StudyCase) -> PracticeCaseOut:
         marks = [{"x": x, "y": y, "label": label} for x, y, label in practice.reference_of(entry)]
         reference = marks if entry.reference else None
         return cls(id=entry.case_id, name=entry.case.name, excluded_at=entry.excluded_at, reference=reference)

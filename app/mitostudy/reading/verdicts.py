@@ -56,7 +56,7 @@ class Panel:
     may_judge: dict[int, bool]
 
     @classmethod
-    def of(cls, db: Session, review: Phase) -> "Panel":
+    def of(cls, db: Session, review: Phase) -> Panel:
         study = db.get_one(Study, review.study_id)
         raters = members.raters(db, study)
         passes = db.scalars(select(Assignment).where(Assignment.phase_id == review.id)).all()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Result, Select, select
 from sqlalchemy.orm import Session
@@ -15,8 +15,6 @@ from mitostudy.slides.tables import Case
 from mitostudy.studies import cases, members
 from mitostudy.studies.tables import Member, Phase, PhaseKind, Study, StudyCase
 
-Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
-
 # What an export has besides the columns that `analyze` knows.
 _FURTHER_COLUMNS = ("score", "phh3_opacity", "period", "active_seconds", "coverage", "case_api_id")
 _BATCH = 5000
@@ -27,19 +25,19 @@ def marking_phases(study: Study) -> list[Phase]:
     return [phase for phase in study.phases if phase.kind is PhaseKind.MARKING]
 
 
-def of_all_reads(study: Study, query: Query) -> Query:
+def of_all_reads[Query: Select[*tuple[Any, ...]]](study: Study, query: Query) -> Query:
     """Over the reads of any phase and case, in any state."""
     joined = query.select_from(Read).join(Read.assignment).join(Assignment.member).join(Read.study_case)
     return joined.where(Member.study_id == study.id)
 
 
-def of_reads(study: Study, query: Query) -> Query:
+def of_reads[Query: Select[*tuple[Any, ...]]](study: Study, query: Query) -> Query:
     """Over the reads of the marking phases, in any state, but for those of excluded cases."""
     is_marking = Assignment.phase_id.in_([phase.id for phase in marking_phases(study)])
     return of_all_reads(study, query).where(is_marking, StudyCase.excluded_at.is_(None))
 
 
-def of_finished_reads(study: Study, query: Query) -> Query:
+def of_finished_reads[Query: Select[*tuple[Any, ...]]](study: Study, query: Query) -> Query:
     """Rule 8: any other read is missing. Those of a withdrawn rater stay."""
     return of_reads(study, query).where(Read.state == ReadState.FINISHED)
 
@@ -85,7 +83,7 @@ class Annotations:
     case_info: dict[str, CaseInfo]
 
     @classmethod
-    def of(cls, db: Session, study: Study) -> "Annotations":
+    def of(cls, db: Session, study: Study) -> Annotations:
         included = cases.included(db, study)
         raters = {rater.id: rater for rater in members.raters(db, study)}
         names, columns = distinct_names(included), case_columns(included)

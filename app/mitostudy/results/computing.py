@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sqlalchemy import delete
@@ -28,10 +28,8 @@ from mitostudy.results.options import checked_labels, label_names
 from mitostudy.results.tables import Analysis, Cluster, ReportFile
 from mitostudy.studies.tables import Study
 
-Subject = TypeVar("Subject", bound=Table)
 
-
-def subject_of(db: Session, job: Running, kind: type[Subject]) -> Subject:
+def subject_of[Subject: Table](db: Session, job: Running, kind: type[Subject]) -> Subject:
     subject = db.get(kind, job.subject_id)
     if subject is None:
         raise InputError("It was deleted before the work was done.")

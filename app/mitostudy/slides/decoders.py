@@ -23,7 +23,7 @@ PATIENCE_S = 25
 IDLE_S = 120
 
 
-def read_tile(image: "Image", level: int, column: int, row: int) -> Pixels:
+def read_tile(image: Image, level: int, column: int, row: int) -> Pixels:
     """A tile of the slide's scanned part, laid out as a pyramid's."""
     bounds, side = image.info.bounds, TILE << level
     region = Region(bounds.x + column * side, bounds.y + row * side, side, side).intersection(bounds)
@@ -31,11 +31,11 @@ def read_tile(image: "Image", level: int, column: int, row: int) -> Pixels:
     return image.read(region, 2**level)
 
 
-def _answer_requests(pipe: "Connection[bytes | str, tuple[Path, str, int, int, int]]") -> None:
+def _answer_requests(pipe: Connection[bytes | str, tuple[Path, str, int, int, int]]) -> None:
     from mitostudy.imaging.slide import open_slide
 
     @lru_cache(maxsize=2)
-    def opened(path: Path, _key: str) -> "Image":
+    def opened(path: Path, _key: str) -> Image:
         return open_slide(path)
 
     os.nice(5)
@@ -46,7 +46,7 @@ def _answer_requests(pipe: "Connection[bytes | str, tuple[Path, str, int, int, i
                 pipe.send(encode_jpeg(read_tile(opened(path, key), *tile)))
             except InputError as error:
                 pipe.send(error.message)
-    except (EOFError, ConnectionError, KeyboardInterrupt):  # the server has stopped
+    except EOFError, ConnectionError, KeyboardInterrupt:  # the server has stopped
         return
 
 
@@ -68,7 +68,7 @@ class _Decoder:
                 answer: bytes | str = self._pipe.recv()
                 return answer
             reason = "This part of the slide takes too long to decode."
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             reason = "The decoder crashed on this part of the slide. The file may be damaged."
         self.process.kill()
         self.process.join()

@@ -35,7 +35,7 @@ def locate(path: str) -> Path | None:
     try:
         located = inside(root, _plain(path))
         return located if located.exists() else None
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
 
 

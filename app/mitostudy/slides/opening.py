@@ -23,14 +23,13 @@ from mitostudy.imaging.slide import open_slide
 from mitostudy.imaging.tiles import TILE, Layout, encode_jpeg
 from mitostudy.slides import preparation, slides, store
 from mitostudy.slides.decoders import read_tile
-from mitostudy.slides.preparation import Row
-from mitostudy.slides.tables import Slide, SlideState
+from mitostudy.slides.tables import Case, Slide, SlideState
 
 # Levels up to this size are stored, so that browsing never has to reduce the whole of a slide without a pyramid.
 PREVIEW_SIDE = 4096
 
 
-def subject(db: Session, kind: type[Row], row_id: int, *, hold: bool = False) -> Row:
+def subject[Row: (Slide, Case)](db: Session, kind: type[Row], row_id: int, *, hold: bool = False) -> Row:
     """The row that a job is about. Its owner may have deleted it meanwhile."""
     row = db.get(kind, row_id, with_for_update={"key_share": True} if hold else None)
     if row is None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Generic
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from sqlalchemy.orm import Session
@@ -19,7 +19,6 @@ from mitostudy.slides import importing, pairing, preparation, uploads
 from mitostudy.slides.access import get_case, get_slide, readable_cases, readable_slides
 from mitostudy.slides.browsing import case_image, slide_image
 from mitostudy.slides.names import folded, natural
-from mitostudy.slides.preparation import Row
 from mitostudy.slides.slide_api import ImportPath
 from mitostudy.slides.tables import Case, HeState, Phh3State, Slide, SlideState
 
@@ -30,7 +29,7 @@ Search = Annotated[str, Query(max_length=200)]
 
 
 @dataclass(frozen=True)
-class Listing(Generic[Row]):
+class Listing[Row: (Slide, Case)]:
     rows: Sequence[Row]
     matches: int
     search: str
@@ -38,7 +37,7 @@ class Listing(Generic[Row]):
     pages: int
 
 
-def _listing(rows: list[Row], text: Callable[[Row], str], search: str, page: int) -> Listing[Row]:
+def _listing[Row: (Slide, Case)](rows: list[Row], text: Callable[[Row], str], search: str, page: int) -> Listing[Row]:
     matching = [row for row in rows if folded(search.strip()) in folded(text(row))]
     last = max(1, -(-len(matching) // ROWS_A_PAGE))
     page = min(page, last)

@@ -4,7 +4,6 @@ Rows are locked in one order: the owner, slides, cases, jobs. Whoever calls here
 """
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
@@ -28,15 +27,13 @@ MIN_REGION_SIDE = 32
 # A larger image is a whole slide: it becomes a case as it is only if the organiser says so.
 LARGEST_FIELD_MM2 = 10.0
 
-Row = TypeVar("Row", Slide, Case)
-
 
 def lock_owner(db: Session, owner_id: int) -> None:
     """One person's changes to their slides and cases take turns."""
     lock(db, db.get_one(Person, owner_id))
 
 
-def locked(db: Session, rows: Iterable[Row]) -> list[Row]:
+def locked[Row: (Slide, Case)](db: Session, rows: Iterable[Row]) -> list[Row]:
     ordered = sorted(set(rows), key=lambda row: row.id)
     for row in ordered:
         lock(db, row)

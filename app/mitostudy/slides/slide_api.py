@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from mitostudy.accounts.gate import Db, Organiser, api_router
 from mitostudy.accounts.tables import Person
 from mitostudy.core.inputs import Id, Input, Output, Token
-from mitostudy.core.paging import Item, Page, Paging
+from mitostudy.core.paging import Page, Paging
 from mitostudy.errors import InputError
 from mitostudy.imaging.limits import MAX_ZIP_FILES
 from mitostudy.slides import importing, slides, uploads
@@ -50,7 +50,7 @@ class Resolution(Selection):
     mpp: float
 
 
-def some(chosen: list[Item], what: str) -> list[Item]:
+def some[Item](chosen: list[Item], what: str) -> list[Item]:
     if not chosen:
         raise InputError(f"Tick at least one {what}.")
     return chosen

@@ -8,8 +8,9 @@ import json
 import secrets
 import shutil
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +59,10 @@ def _folder() -> Path:
 
 
 class _Storage(LocalFileStorage):
+    """It writes as the bytes come. The library's own would keep a whole request in memory, which may be a slide."""
+
     def __init__(self) -> None:
-        self._waiting: dict[str, bytearray] = {}
+        self._waiting = defaultdict[str, bytearray](bytearray)
 
     @property
     def files_dir(self) -> str:  # type: ignore[override]
@@ -71,14 +74,20 @@ class _Storage(LocalFileStorage):
             await self.flush(uid)
 
     async def flush(self, uid: str) -> None:
-        data, self._waiting[uid] = self._waiting[uid], bytearray()
+        data = self._waiting.pop(uid, bytearray())
         try:
             await asyncio.to_thread(store.append, _folder() / uid, data)
         except OSError as error:
-            # The library swallows any other kind of error, and answers as if all were well.
+            # The library answers 503 to any other kind of error.
             if outage := outage_of(error):
                 raise HTTPException(outage.status) from error
             raise
+
+    async def commit(self, uid: str, offset: int) -> None:
+        await self.flush(uid)
+
+    async def discard(self, uid: str) -> None:
+        self._waiting.pop(uid, None)
 
     async def delete(self, uid: str) -> None:
         await asyncio.to_thread(_remove, uid)
@@ -91,15 +100,6 @@ class _Storage(LocalFileStorage):
             info["metadata"] = {"filetype": "application/octet-stream"} | info["metadata"]
         return info
 
-    @asynccontextmanager
-    async def lock(self, uid: str) -> AsyncIterator[None]:  # type: ignore[override]
-        async with super().lock(uid):
-            self._waiting[uid] = bytearray()
-            try:
-                yield
-            finally:
-                del self._waiting[uid]
-
 
 def _remove(upload_id: str) -> None:
     for name in (upload_id, f"{upload_id}.info"):
@@ -111,7 +111,7 @@ def _is_own(person: Person, upload_id: str) -> bool:
 
 
 async def _guard(request: Request) -> None:
-    """Runs before the library reads a byte, which its own `auth` does not."""
+    """Runs before the library reads a byte."""
     await admit(request)
     require_organiser(request.state.person)
     if upload_id := request.path_params.get("uuid"):

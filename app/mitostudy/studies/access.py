@@ -48,7 +48,7 @@ class Change:
     reason: str
 
     @classmethod
-    def begin(cls, db: Session, actor: Person, study_id: int, reason: str = "") -> "Change":
+    def begin(cls, db: Session, actor: Person, study_id: int, reason: str = "") -> Change:
         study = organised_study(db, actor, study_id)
         lock(db, study)
         if study.state is StudyState.CLOSED:

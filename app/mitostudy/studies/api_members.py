@@ -38,7 +38,7 @@ class InvitedOut(MemberOut):
     link: str | None = Field(None, description="Null where it goes by mail, or the person has joined already.")
 
     @classmethod
-    def of(cls, invited: invitations.Invited) -> "InvitedOut":
+    def of(cls, invited: invitations.Invited) -> InvitedOut:
         return cls.model_validate(invited.member).model_copy(update={"link": invited.link})
 
 

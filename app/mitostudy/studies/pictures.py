@@ -27,7 +27,7 @@ def _cleaned(content: bytes) -> bytes:
             upright = ImageOps.exif_transpose(image).convert("RGBA")
     except Image.DecompressionBombError:
         raise InputError(f"A picture may have at most {MOST_PIXELS // 10**6} megapixels.", "file") from None
-    except (OSError, SyntaxError, ValueError):
+    except OSError, SyntaxError, ValueError:
         raise InputError("This is not a PNG, JPEG or WebP picture, or it is damaged.", "file") from None
     upright.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     encoded = io.BytesIO()

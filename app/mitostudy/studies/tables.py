@@ -40,24 +40,24 @@ class Study(Table):
     results_shared_at: Mapped[datetime | None]
 
     # The protocol's phases: of marking and of review.
-    phases: Mapped[list["Phase"]] = relationship(
+    phases: Mapped[list[Phase]] = relationship(
         primaryjoin="(Phase.study_id == Study.id) & (Phase.kind != 'practice')",
         order_by="Phase.position",
         cascade="all, delete-orphan",
         overlaps="practices",
     )
-    practices: Mapped[list["Phase"]] = relationship(
+    practices: Mapped[list[Phase]] = relationship(
         primaryjoin="(Phase.study_id == Study.id) & (Phase.kind == 'practice')",
         order_by="Phase.position",
         cascade="all, delete-orphan",
         overlaps="phases",
     )
-    steps: Mapped[list["Step"]] = relationship(order_by="(Step.arm, Step.position)", cascade="all, delete-orphan")
+    steps: Mapped[list[Step]] = relationship(order_by="(Step.arm, Step.position)", cascade="all, delete-orphan")
 
-    def steps_of(self, arm: int) -> list["Step"]:
+    def steps_of(self, arm: int) -> list[Step]:
         return [step for step in self.steps if step.arm == arm]
 
-    def practice_before(self, phase: "Phase") -> "Phase | None":
+    def practice_before(self, phase: Phase) -> Phase | None:
         if phase.practice is Practice.NONE:
             return None
         return next(practice for practice in self.practices if practice.position == phase.position)
@@ -105,10 +105,10 @@ class Phase(Table):
     candidates_from: Mapped[str | None]
     candidates_at: Mapped[datetime | None]
 
-    labels: Mapped[list["Label"]] = relationship(order_by="Label.position", cascade="all, delete-orphan")
+    labels: Mapped[list[Label]] = relationship(order_by="Label.position", cascade="all, delete-orphan")
     if TYPE_CHECKING:
         label_count: Mapped[int]
-    practice_cases: Mapped[list["StudyCase"]] = relationship(viewonly=True)
+    practice_cases: Mapped[list[StudyCase]] = relationship(viewonly=True)
 
 
 class Label(Table):

@@ -275,7 +275,7 @@ def _pairwise_f1(analysis: Analysis) -> Canvas:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.set_title(_short(spoken(name), 36))
-        for row, column in np.argwhere(~np.isnan(values)) if count <= 13 else ():
+        for row, column in np.argwhere(~np.isnan(values)).tolist() if count <= 13 else ():
             value = values[row, column]
             colour = "white" if value > 0.6 else _INK
             text = f"{value:.2f}".removeprefix("0")

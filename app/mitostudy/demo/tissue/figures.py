@@ -81,7 +81,7 @@ def paint(rng: Generator, section: Section, cells: tuple[PlantedCell, ...], look
             chromatin = _chromosomes(rng, cell)
             pallor = 1.1 - 0.45 * cell.visibility
             tint = (pallor * look.cytoplasm[0], np.full(_PATCH, pallor * look.cytoplasm[1]))
-        for plane, dye in zip((nuclear, cytoplasmic, eosin), (0, *tint), strict=True):
+        for plane, dye in ((nuclear, 0), (cytoplasmic, tint[0]), (eosin, tint[1])):
             plane += body * (dye * (1 + 0.12 * speckle) - plane)
         nuclear += chromatin * (1.35 + 0.75 * max(cell.visibility, cell.kind is Kind.LOOKALIKE)) * (1 + 0.07 * speckle)
         if cell.kind is Kind.BOTH:

@@ -83,8 +83,8 @@ def _signed_distance(inside: NDArray[np.bool_]) -> Plane:
 def _packed(rng: Generator, shape: Shape, bodies: NDArray[np.float64], spacing: float) -> NDArray[np.float64]:
     """Take the nuclei in turn, and keep those that find room beside the ones already kept."""
     rooms = outlines(rng, bodies * (1, 1, spacing, 1, 1), 0)
-    probes = outlines(rng, bodies * (1, 1, spacing * 0.72, 1, 1), 0)[:, ::3] >> SUBPIXEL_BITS
-    probes = np.ravel_multi_index((probes[..., 1], probes[..., 0]), shape, mode="clip")
+    inner = outlines(rng, bodies * (1, 1, spacing * 0.72, 1, 1), 0)[:, ::3] >> SUBPIXEL_BITS
+    probes = np.ravel_multi_index((inner[..., 1], inner[..., 0]), shape, mode="clip")
     taken = np.zeros(shape, np.uint8)
     flat = taken.reshape(-1)
     kept = []

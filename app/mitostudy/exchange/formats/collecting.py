@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from mitostudy.exchange.tables import Cell, plain_name
 MAX_NAME = 1000
 MAX_COLUMNS = 200
 
-Item = TypeVar("Item")
 Further = Mapping[str, Cell] | None
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\xa0\ud800-\udfff\ufffe\uffff]")
@@ -63,7 +62,7 @@ class Collector:
         for label in known.labels:
             self._labels.setdefault((label.name, label.counts), len(self._labels))
 
-    def each(self, kind: str, items: Iterable[Item]) -> Iterator[Item]:
+    def each[Item](self, kind: str, items: Iterable[Item]) -> Iterator[Item]:
         """Go through items, so that an error can say at which it arose."""
         for self._number, item in enumerate(items, 1):
             self._kind = kind

@@ -41,7 +41,7 @@ class Blocks:
     @property
     def share(self) -> float:
         """Of the compared blocks that matched. A handful of blocks cannot earn a high share."""
-        return float(self.matched.sum() / max(self.compared.sum(), 2 * NEIGHBOURS))
+        return float(self.matched.sum() / max(int(self.compared.sum()), 2 * NEIGHBOURS))
 
 
 def measure(he: Slide, phh3: Slide, transform: Transform, window: Region, downsample: int, most: int) -> Blocks:

@@ -97,7 +97,7 @@ def _keypoints(pattern: Floats) -> tuple[Floats, Floats]:
             found, described = cv2.SIFT.create(KEYPOINTS_A_PIECE).detectAndCompute(grey[piece.within(whole)], None)
             if found:
                 points.append(np.array([keypoint.pt for keypoint in found]) + np.array([piece.x, piece.y]))
-                descriptors.append(described)
+                descriptors.append(np.asarray(described, np.float32))
     return np.vstack(points), np.vstack(descriptors)
 
 

@@ -23,9 +23,9 @@ SAME_TISSUE = 0.3  # the share of blocks that match at low power
 def judge(blocks: Blocks, transform: Transform, region: Region, mpp: float | None, low_power_share: float) -> Quality:
     errors = np.linalg.norm(blocks.offsets, axis=1)
     good = blocks.matched & (errors <= (TOLERANCE_UM / mpp if mpp else TOLERANCE_PX))
-    compared = max(1, blocks.compared.sum())
+    compared = max(1, int(blocks.compared.sum()))
     matched, found = float(good.sum() / compared), blocks.matched.sum() / compared
-    covered = float(blocks.compared.sum() / max(1, blocks.tissue.sum()))
+    covered = float(blocks.compared.sum() / max(1, int(blocks.tissue.sum())))
     stretch = transform.field.stretch() if transform.field else 0.0
     # A few chance matches would give a figure that looks precise and means nothing.
     median, p95 = np.percentile(errors[blocks.matched], [50, 95]).tolist() if found >= SAME_TISSUE else (None, None)

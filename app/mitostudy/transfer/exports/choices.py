@@ -1,15 +1,13 @@
 """What can be asked of an export. An unknown parameter is refused, lest a mistyped filter pass everything."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
 from mitostudy.core.inputs import Id, Input, Name
 from mitostudy.errors import InputError
 from mitostudy.results.options import Threshold
-
-Key = TypeVar("Key")
 
 
 class Asked(Input):
@@ -82,7 +80,7 @@ class BundleAsked(OfCases):
     column: list[Name] = Field([], description="The cases' own columns to include, such as the tumour type.")
 
 
-def named(asked: Sequence[str], names: Mapping[Key, str], field: str) -> list[Key]:
+def named[Key](asked: Sequence[str], names: Mapping[Key, str], field: str) -> list[Key]:
     """The keys of the names asked for, in their own order. Letter case matters only where it tells two apart."""
     chosen: set[Key] = set()
     for name in asked:

@@ -47,7 +47,7 @@ def source(db: Session, label_set: LabelSet, asked: PointsAsked) -> Source:
     def points(only: int | None) -> Iterator[exchange.Points]:
         query = select(Point.case_id, Point.x, Point.y, Point.label, Point.score).order_by(Point.case_id, Point.id)
         for case_id, x, y, label, score in columns_of(db, query.where(*chosen, *[Point.case_id == only] * bool(only))):
-            counts = map(label_set.counts, score, label)
+            counts = map(label_set.counts, score, label, strict=True)
             yield exchange.Points(
                 np.fromiter(map(places.__getitem__, case_id), np.intp),
                 np.column_stack([x, y]),

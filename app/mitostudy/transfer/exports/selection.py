@@ -55,7 +55,7 @@ class Selection:
         *,
         names: bool = False,
         excluded: bool = False,
-    ) -> "Selection":
+    ) -> Selection:
         is_practice = PhaseKind.PRACTICE in kinds
         phases = {phase.id: phase for phase in (*study.phases, *study.practices) if phase.kind in kinds}
         raters = {rater.id: rater for rater in members.raters(db, study)}

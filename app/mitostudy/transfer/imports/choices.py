@@ -80,7 +80,7 @@ class Choices(Input):
     phases: list[PhaseChoice] = Field([])
     classes: list[ClassChoice] = Field([])
 
-    def changed_by(self, change: "Choices") -> "Choices":
+    def changed_by(self, change: Choices) -> Choices:
         update = {name: getattr(change, name) for name in change.model_fields_set}
         for name in LISTS:
             entries = {entry.name: entry for entry in [*getattr(self, name), *getattr(change, name)]}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,6 @@ MOST_NAMES = 200
 """Of phases, and of classes."""
 
 Parsed = tuple[FileOut, tuple[Format, Annotations] | None]
-Value = TypeVar("Value")
 
 
 class Named(BaseModel):
@@ -108,7 +107,7 @@ def tidy(name: str) -> str:
     return " ".join(name.encode(errors="replace").decode().replace("\0", " ").split())
 
 
-class _Numbered(Generic[Value]):
+class _Numbered[Value]:
     def __init__(self, what: str, most: int) -> None:
         self._what, self._most = what, most
         self._numbers: dict[Hashable, int] = {}

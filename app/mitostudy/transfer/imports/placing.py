@@ -30,7 +30,7 @@ class Placed:
     case_id: NDArray[np.intp]
     case_xy: NDArray[np.float64]
 
-    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Placed":
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Placed:
         return Placed(self.point[rows], self.case_id[rows], self.case_xy[rows])
 
 

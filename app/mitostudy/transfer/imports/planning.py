@@ -75,7 +75,7 @@ class Draft:
     selection: Selection
 
     @classmethod
-    def of(cls, db: Session, owner: Person, row: Import) -> "Draft":
+    def of(cls, db: Session, owner: Person, row: Import) -> Draft:
         choices, contents, library = Choices.model_validate(row.choices), contents_of(row), Library(db, owner)
         studies = outside_study.imported_studies(owner).where(Study.id == choices.study_id)
         study = db.scalar(studies) if choices.kind is Kind.STUDY else None

@@ -75,7 +75,7 @@ class Selection:
         def left_out(entries: Sequence[RenamedOut], of_point: NDArray[np.intp]) -> NDArray[np.bool_]:
             for entry, marks in zip(entries, np.bincount(of_point, minlength=len(entries)).tolist(), strict=True):
                 entry.marks = marks
-            return np.array([entry.leave_out for entry in entries], bool)[of_point]
+            return np.array([entry.leave_out for entry in entries], np.bool_)[of_point]
 
         return {
             "on images that are not mapped": np.array([not one for one in placing.targets], bool)[self._point_image],
@@ -206,5 +206,7 @@ def _without_copies(
     order = np.lexsort((origin, -score, *table.T[::-1]))
     ordered = table[order]
     is_first = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
-    kept: NDArray[np.intp] = order[origin[order] == origin[order[is_first]][np.cumsum(is_first) - 1]]
+    origins, group = origin[order], np.cumsum(is_first) - 1
+    best = origins[is_first]
+    kept: NDArray[np.intp] = order[origins == best[group]]
     return kept
