@@ -1,6 +1,6 @@
 """Average precision, and the precision-recall curve from which thresholds are chosen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,13 +83,18 @@ def find_hits(judged: Judged, radius_um: float = RADIUS_UM) -> Mask:
 
 
 def precision_recall(cases: Iterable[Judged], radius_um: float = RADIUS_UM) -> Curve:
-    """One curve over all cases' detections. Those of equal score enter together, so their order does not matter."""
+    """One curve over all cases' detections."""
     judged = list(cases)
     figures = sum(len(reference_xy) for _, reference_xy, _ in judged)
+    return curve_of([(case[0].scores, find_hits(case, radius_um)) for case in judged], figures)
+
+
+def curve_of(matched: Sequence[tuple[Floats, Mask]], figures: int) -> Curve:
+    """From each case's scores and hits. Detections of equal score enter together, so their order does not matter."""
     if not figures:
         return Curve(0, ())
-    hits = np.concatenate([find_hits(case, radius_um) for case in judged])
-    negated, rank = np.unique(-np.concatenate([case[0].scores for case in judged]), return_inverse=True)
+    all_scores, hits = map(np.concatenate, zip(*matched, strict=True))
+    negated, rank = np.unique(-all_scores, return_inverse=True)
     scores, new_hits = -negated, np.bincount(rank, hits)
     found, kept = np.cumsum(new_hits), np.cumsum(np.bincount(rank))
     # Halfway to the next lower score gives the same detections here, and leaves room on other cases.

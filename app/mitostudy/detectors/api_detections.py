@@ -42,7 +42,8 @@ def list_detected_cases(db: Db, me: Organiser, detection_id: Id, paging: Paging)
 @api.get("/detections/{detection_id}/scores")
 def score_detections(db: Db, me: Organiser, detection_id: Id, label_set_id: Id) -> scores.Scores:
     """AP, precision, recall and F1 against a label set."""
-    return scores.against(db, detections.get_done(db, me, detection_id), labelsets.get_frozen(db, me, label_set_id))
+    detection, reference = detections.get_done(db, me, detection_id), labelsets.get_frozen(db, me, label_set_id)
+    return scores.against(db, detection, reference, scores.cases_of(db, detection))
 
 
 @api.post("/detections/{detection_id}/cancel", status_code=204)

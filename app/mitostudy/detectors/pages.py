@@ -106,7 +106,8 @@ def new_detection_page(request: Request, db: Db, me: Organiser, model_id: Chosen
 @pages.get("/detections/{detection_id}")
 def detection_page(request: Request, db: Db, me: Organiser, detection_id: Id, against: Chosen = 0) -> Response:
     detection = detections.get(db, me, detection_id)
-    scored = scores.against(db, detection, labelsets.get_frozen(db, me, against)) if against else None
+    cases = scores.cases_of(db, detection)
+    scored = scores.against(db, detection, labelsets.get_frozen(db, me, against), cases) if against else None
     parts = {"All cases": scored.all, "Unseen cases": scored.unseen} if scored else {}
     if scored and scored.unseen.cases in (0, scored.all.cases):
         del parts["Unseen cases"]
@@ -121,7 +122,7 @@ def detection_page(request: Request, db: Db, me: Organiser, detection_id: Id, ag
         db,
         "detection",
         detection=detection,
-        cases=scores.cases_of(db, detection),
+        cases=cases,
         references=db.scalars(scores.references_for(me, detection)).all(),
         against=against,
         scores=parts,
@@ -145,8 +146,8 @@ def detected_case_page(
     request: Request, db: Db, me: Organiser, detection_id: Id, case_id: Id, against: Chosen = 0
 ) -> Response:
     detection = detections.get_done(db, me, detection_id)
-    points = found(labelsets.points_of(db, detection.label_set, case_id).get(case_id), "case")
-    case, surest = db.get_one(Case, case_id), scores.surest_first(points)
+    surest = found(scores.surest_first(db, detection, case_id).get(case_id), "case")
+    case = db.get_one(Case, case_id)
     reference = labelsets.get_frozen(db, me, against) if against else None
     figures = labelsets.figures_of(db, reference, case_id).get(case_id) if reference else None
     hits = find_hits((surest, material.case_xy_of(figures or []), (case.mpp_x, case.mpp_y)))

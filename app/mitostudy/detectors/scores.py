@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from pydantic import Field
@@ -11,12 +12,12 @@ from sqlalchemy.orm import Session
 from mitostudy.accounts.tables import Person
 from mitostudy.core.inputs import Output
 from mitostudy.detection.cases import Detections
-from mitostudy.detection.scoring import CurvePoint, Judged, find_hits, precision_recall
+from mitostudy.detection.scoring import CurvePoint, curve_of, find_hits
 from mitostudy.detectors.material import case_xy_of
 from mitostudy.detectors.tables import Detection
 from mitostudy.errors import InputError
+from mitostudy.imaging.arrays import Floats, Mask
 from mitostudy.labelsets import labelsets, seen
-from mitostudy.labelsets.labelsets import CasePoint
 from mitostudy.labelsets.names import distinct_names
 from mitostudy.labelsets.seen import Reason
 from mitostudy.labelsets.tables import LabelSet, LabelSetCase, Point
@@ -60,14 +61,12 @@ class Scores(Output):
 @dataclass(frozen=True)
 class _Judgement:
     case: ScoredCase
-    judged: Judged
+    scores: Floats
+    hits: Mask
 
 
 def cases_of(db: Session, detection: Detection) -> list[DetectedCase]:
-    return _detected(db, detection, [case for case, _ in labelsets.cases_of(db, detection.label_set)])
-
-
-def _detected(db: Session, detection: Detection, cases: Sequence[Case]) -> list[DetectedCase]:
+    cases = [case for case, _ in labelsets.cases_of(db, detection.label_set)]
     counting = select(Point.case_id, func.count()).where(
         Point.label_set_id == detection.id, Point.score >= detection.threshold
     )
@@ -93,9 +92,20 @@ def references_for(person: Person, detection: Detection) -> Select[LabelSet]:
     return others.order_by(LabelSet.name)
 
 
-def surest_first(points: Sequence[CasePoint]) -> Detections:
-    ordered = sorted(points, key=lambda point: -(point.score or 0))
-    return Detections(case_xy_of(ordered), np.array([point.score for point in ordered], np.float64))
+def surest_first(db: Session, detection: Detection, case_id: int | None = None) -> dict[int, Detections]:
+    """For all of its cases or for one. They are many, so they go from the rows straight into arrays."""
+    cases = select(LabelSetCase.case_id, LabelSetCase.n_points).where(LabelSetCase.label_set_id == detection.id)
+    points = select(Point.x, Point.y, Point.score).where(Point.label_set_id == detection.id)
+    if case_id is not None:
+        cases, points = cases.where(LabelSetCase.case_id == case_id), points.where(Point.case_id == case_id)
+    counts = db.execute(cases.order_by(LabelSetCase.case_id)).all()
+    rows = db.connection().execute(points.order_by(Point.case_id, Point.id)).all()
+    table, found, end = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3), {}, 0
+    for case, count in counts:
+        own, end = table[end : end + count], end + count
+        own = own[np.argsort(-own[:, 2], kind="stable")]
+        found[case] = Detections(own[:, :2], own[:, 2])
+    return found
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -103,7 +113,8 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 def _score(judgements: Sequence[_Judgement]) -> Score:
-    curve, cases = precision_recall(one.judged for one in judgements), [one.case for one in judgements]
+    cases = [one.case for one in judgements]
+    curve = curve_of([(one.scores, one.hits) for one in judgements], sum(case.figures for case in cases))
     hits, count = sum(case.hits for case in cases), sum(case.count for case in cases)
     return Score(
         cases=len(cases),
@@ -117,18 +128,19 @@ def _score(judgements: Sequence[_Judgement]) -> Score:
     )
 
 
-def against(db: Session, detection: Detection, reference: LabelSet) -> Scores:
-    figures, found = labelsets.figures_of(db, reference), labelsets.points_of(db, detection.label_set)
-    cases = {case.id: case for case, _ in labelsets.cases_of(db, detection.label_set)}
+def against(db: Session, detection: Detection, reference: LabelSet, cases: Sequence[DetectedCase]) -> Scores:
+    """`cases` are those of `cases_of`."""
+    figures, found = labelsets.figures_of(db, reference), surest_first(db, detection)
+    resolutions = select(Case.id, Case.mpp_x, Case.mpp_y).join(LabelSetCase)
+    mpp = {case: (x, y) for case, x, y in db.execute(resolutions.where(LabelSetCase.label_set_id == detection.id))}
     judgements = []
-    for detected in _detected(db, detection, list(cases.values())):
-        if detected.case_id in figures:
-            case = cases[detected.case_id]
-            detections, reference_xy = surest_first(found[case.id]), case_xy_of(figures[case.id])
-            mpp = (case.mpp_x, case.mpp_y)
-            hits = int(find_hits((detections.at_least(detection.threshold), reference_xy, mpp)).sum())
-            scored = ScoredCase(**detected.model_dump(), figures=len(reference_xy), hits=hits)
-            judgements.append(_Judgement(scored, (detections, reference_xy, mpp)))
+    for case in cases:
+        if case.case_id in figures:
+            detections, reference_xy = found[case.case_id], case_xy_of(figures[case.case_id])
+            hits = find_hits((detections, reference_xy, mpp[case.case_id]))
+            # The surest are matched first, so those under the threshold take no figure from them.
+            scored = ScoredCase(**dict(case), figures=len(reference_xy), hits=int(hits[: case.count].sum()))
+            judgements.append(_Judgement(scored, detections.scores, hits))
     if not judgements:
         raise InputError(f"“{reference.name}” has none of these cases.", "label_set_id")
     unseen = [one for one in judgements if not one.case.seen]
