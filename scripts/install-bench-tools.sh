@@ -6,6 +6,8 @@ missing=
 for tool in wrk:wrk nginx:nginx-light vips:libvips-tools chromium:chromium; do
     command -v "${tool%:*}" >/dev/null || missing="$missing ${tool#*:}"
 done
+# The peer for registration imports Open3D, which needs this library.
+/sbin/ldconfig -p | grep -q libusb-1.0 || missing="$missing libusb-1.0-0"
 [ -n "$missing" ] || exit 0
 
 if ! command -v apt-get >/dev/null; then
