@@ -28,7 +28,7 @@ from mitostudy.studies import members
 from mitostudy.studies.tables import Study
 from mitostudy.transfer.exports.choices import MarksAsked
 from mitostudy.transfer.exports.raters import RatersMarks
-from pages import many_cases
+from support.full_site import many_cases
 from support.postgres import server_binaries
 from support.studies import make_study
 

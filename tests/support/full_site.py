@@ -80,7 +80,7 @@ def _copy(row, **changes):
     return type(row)(**columns | {"id": None} | changes)
 
 
-def _many_cases(owner, count):
+def many_cases(owner, count):
     """Rows of their own, which share one case's files."""
     [model] = make_cases(owner, 1, size=SIZE)
     with transaction() as db:
@@ -192,7 +192,7 @@ def fill(raters, cases, marks_a_read):
     """Its analysis and its import are still to come: see `ask_for_analysis` and `send_import`."""
     random = np.random.default_rng(raters)
     organiser = Client(make_person(f"organiser{raters}@example.org", organiser=True, admin=True))
-    everything = _many_cases(organiser.person, 2 * cases + PRACTICE_CASES)
+    everything = many_cases(organiser.person, 2 * cases + PRACTICE_CASES)
     own, others, practice = everything[:cases], everything[cases : 2 * cases], everything[2 * cases :]
     numbers = random.gamma(2, marks_a_read / 0.71 / 2, len(everything)).round().astype(int) + 1
     cells = {case.id: random.random((n, 2)) * SIZE for case, n in zip(everything, numbers, strict=True)}
