@@ -1,6 +1,5 @@
 """Tokens and sign-ins that end, and people who are disabled."""
 
-import asyncio
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,6 +16,7 @@ from mitostudy.cli.accounts import commands
 from mitostudy.core.database import engine, transaction
 from slides.helpers import TUS, begin
 from support.clients import PASSWORD, Client, make_person
+from support.loops import run_async
 from support.studies import make_study
 
 
@@ -182,7 +182,7 @@ def test_disabling_ends_an_upload_that_is_under_way(organiser, admin, monkeypatc
         async with httpx2.AsyncClient(transport=httpx2.ASGITransport(organiser.app), headers=headers) as client:
             await client.patch(upload, content=body(), headers={"Content-Type": "application/offset+octet-stream"})
 
-    asyncio.run(send())
+    run_async(send())
     admin.ok("POST", f"/api/v1/people/{organiser.person.id}/enable")
     organiser.sign_in()
     assert organiser.head(upload, headers=TUS).headers["upload-offset"] == "10"

@@ -1,7 +1,5 @@
 """What holds for every request and every mail."""
 
-import asyncio
-
 import httpx2
 import pytest
 
@@ -12,6 +10,7 @@ from mitostudy.core.csp import POLICY
 from mitostudy.core.database import transaction
 from slides.helpers import begin
 from support.clients import PASSWORD, Client
+from support.loops import run_async
 from support.smtp import link_in, text_of
 from support.studies import make_study
 
@@ -80,7 +79,7 @@ def test_a_body_past_the_limit_is_refused_without_being_read_to_its_end(organise
         ("/api/v1/studies", as_json),
     ):
         sent.clear()
-        answer = asyncio.run(send(url, headers))
+        answer = run_async(send(url, headers))
         assert answer.status_code in ((400, 413) if url == "/sign-in" else (413,))
         assert sum(sent) <= server.LARGEST_BODY + 2**20
     assert answer.json()["error"]["message"]

@@ -39,10 +39,13 @@ def play_and_record(page_of, rater):
 
 
 def phrases(responses):
-    """Every two words in a row. The tiles' pixels, and so their lengths, are the tissue itself."""
+    """Every two words in a row. The tiles' pixels, and so their lengths, are the tissue itself.
+
+    The date is the time of asking, whose seconds two reads may share by chance.
+    """
     found = set()
     for url, headers, body in responses:
-        texts = [url, *(f"{name} {value}" for name, value in headers.items() if name != "content-length")]
+        texts = [url, *(f"{name} {value}" for name, value in headers.items() if name not in ("content-length", "date"))]
         for text in texts if url.endswith(".jpg") else [*texts, body.decode()]:
             found |= set(itertools.pairwise(re.findall(r"[\w.-]+", text)))
     return found

@@ -3,6 +3,7 @@ import threading
 
 from mitostudy.core import batches
 from mitostudy.core.batches import LARGEST, Batches
+from support.loops import run_async
 
 
 def test_everyone_gets_their_own_result_in_batches_of_a_limited_size():
@@ -15,7 +16,7 @@ def test_everyone_gets_their_own_result_in_batches_of_a_limited_size():
         asking.pop(0).cancel()
         return await asyncio.gather(*asking)
 
-    assert asyncio.run(ask()) == list(range(2, 2 * (LARGEST + 5), 2))
+    assert run_async(ask()) == list(range(2, 2 * (LARGEST + 5), 2))
     assert sizes == [LARGEST, 5]
 
 
@@ -25,7 +26,7 @@ def test_an_error_reaches_its_batch_alone():
     async def ask():
         return await asyncio.gather(inverse(0), inverse(1), return_exceptions=True), await inverse(4)
 
-    failed, later = asyncio.run(ask())
+    failed, later = run_async(ask())
     assert [type(error) for error in failed] == [ZeroDivisionError] * 2 and later == 0.25
 
 
@@ -41,4 +42,4 @@ def test_a_batch_that_hangs_is_overtaken(monkeypatch):
         released.set()
         return overtaking, await hanging
 
-    assert asyncio.run(ask()) == ("at once", True)
+    assert run_async(ask()) == ("at once", True)

@@ -2,6 +2,7 @@ import asyncio
 from unittest.mock import Mock, call
 
 from mitostudy.core.http import Joining
+from support.loops import run_async
 
 HEAD = b"HTTP/1.1 200 OK\r\n\r\n"
 
@@ -14,7 +15,7 @@ def sent_by(use):
         use(Joining(transport, asyncio.get_running_loop()))
         await asyncio.sleep(0)
 
-    asyncio.run(run())
+    run_async(run())
     return transport.mock_calls
 
 

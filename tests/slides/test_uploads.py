@@ -4,7 +4,6 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from anyio.from_thread import start_blocking_portal
 
 from mitostudy.accounts import credentials
 from mitostudy.accounts.tables import CredentialKind
@@ -12,6 +11,7 @@ from mitostudy.core.database import transaction
 from mitostudy.slides import uploads
 from slides.helpers import TUS, begin, he, send, settled, stored_files, upload
 from support.clients import Client, make_person
+from support.loops import run_async
 
 
 def offset(client, url):
@@ -65,8 +65,7 @@ def test_a_long_request_is_written_as_it_comes_and_an_aborted_one_leaves_nothing
         await storage.append(upload_id, b"next")
         await storage.commit(upload_id, 8 * 2**20)
 
-    with start_blocking_portal() as portal:
-        portal.call(receive)
+    run_async(receive())
     assert file.read_bytes() == bytes(8 * 2**20) + b"next"
 
 
@@ -120,7 +119,7 @@ def test_a_silent_connection_is_ended_so_that_its_sender_can_resume(monkeypatch)
     monkeypatch.setattr(uploads, "SILENCE_S", 0.01)
     request = SimpleNamespace(receive=lambda: asyncio.sleep(60))
     uploads._end_on_silence(request)
-    assert asyncio.run(request._receive()) == {"type": "http.disconnect"}
+    assert run_async(request._receive()) == {"type": "http.disconnect"}
 
 
 def test_discarded_and_abandoned_uploads_free_their_room(organiser, site):

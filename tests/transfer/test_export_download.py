@@ -11,6 +11,7 @@ from mitostudy.exchange.tables import csv_chunks, parse_table
 from mitostudy.transfer.exports import archive, download
 from mitostudy.transfer.exports.choices import Asked
 from support.clients import make_person
+from support.loops import run_async
 
 on_sqlite = pytest.mark.parametrize("database_kind", ["sqlite"])
 
@@ -31,7 +32,7 @@ def receive_all(response, messages, stall=False):
         messages.append(message)
         await asyncio.sleep(60 if stall else 0)
 
-    asyncio.run(response({"type": "http", "asgi": {"spec_version": "2.4"}}, None, send))
+    run_async(response({"type": "http", "asgi": {"spec_version": "2.4"}}, None, send))
     return body_of(messages)
 
 
