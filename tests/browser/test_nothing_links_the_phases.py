@@ -4,6 +4,8 @@ import io
 import itertools
 import re
 from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 from PIL import Image
 
@@ -12,15 +14,21 @@ from support.studies import make_study
 
 # support.cases puts these words in the names of cases, files, patients and tumours.
 SECRET = re.compile(rb"secret(case|file|patient|tumour)", re.IGNORECASE)
+# The server renews its Date header about once a second, and a busy one less often.
+DATE_LAG = timedelta(seconds=10)
 
 
 def play_and_record(page_of, rater):
     """The responses of one phase as (URL, headers, body), by the alias of the case on screen; None for the list."""
-    page, received, aliases = page_of(rater.person), [], {}
+    page, received, dates, aliases = page_of(rater.person), [], [], {}
 
     def record(route):
+        asked = datetime.now(UTC)
         response = route.fetch(max_redirects=0)
-        received.append((route.request.url, response.headers, response.body()))
+        # Two reads may share a date's seconds by chance. It tells nothing if it is the time of asking.
+        headers = dict(response.headers)
+        dates.append((asked, parsedate_to_datetime(headers.pop("date")), datetime.now(UTC)))
+        received.append((route.request.url, headers, response.body()))
         route.fulfill(response=response)
 
     def mark(viewer):
@@ -32,6 +40,7 @@ def play_and_record(page_of, rater):
     browsing.follow(page, "Read")
     browsing.read_phase(page, mark)
     page.unroute_all(behavior="wait")
+    assert all(asked - DATE_LAG <= date <= answered for asked, date, answered in dates)
     by_alias = defaultdict(list)
     for response in received:
         by_alias[next((alias for url, alias in aliases.items() if response[0].startswith(url)), None)].append(response)
@@ -39,13 +48,10 @@ def play_and_record(page_of, rater):
 
 
 def phrases(responses):
-    """Every two words in a row. The tiles' pixels, and so their lengths, are the tissue itself.
-
-    The date is the time of asking, whose seconds two reads may share by chance.
-    """
+    """Every two words in a row. The tiles' pixels, and so their lengths, are the tissue itself."""
     found = set()
     for url, headers, body in responses:
-        texts = [url, *(f"{name} {value}" for name, value in headers.items() if name not in ("content-length", "date"))]
+        texts = [url, *(f"{name} {value}" for name, value in headers.items() if name != "content-length")]
         for text in texts if url.endswith(".jpg") else [*texts, body.decode()]:
             found |= set(itertools.pairwise(re.findall(r"[\w.-]+", text)))
     return found
